@@ -38,7 +38,7 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        if not numba.config.DISABLE_JIT:
+        if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is
             dispatcher._cache = FunctionCache(function)
             dispatcher._cache._cache_file._source_stamp = _digest(Path(function.__code__.co_filename))
         return cast(Function, dispatcher)

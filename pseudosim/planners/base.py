@@ -83,7 +83,7 @@ def _declared(part: Part | None, name: Input) -> Part:
 class Planner(ABC):
     """Subclass this, declare what you need in `sees`, and implement `plan`."""
 
-    sees: Collection[Input] = ("ego",)
+    sees: Collection[str] = ("ego",)  # any of "ego", "cameras", "world"
     cameras: Collection[str] | None = None  # with "cameras" in `sees`: which ones; None is all
     camera_frames: Collection[int] = (3,)  # and which of the four history frames
     weights: Collection[Path | str] = ()  # files whose content is part of the planner, for staleness
