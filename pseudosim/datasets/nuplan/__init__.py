@@ -1,0 +1,1 @@
+"""nuPlan's maps and logs, and OpenScene, which is nuPlan at 2 Hz."""

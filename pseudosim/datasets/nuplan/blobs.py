@@ -1,0 +1,28 @@
+"""nuPlan's sensor files."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pseudosim.datasets.checks import reading
+
+CAMERAS = ("CAM_F0", "CAM_L0", "CAM_L1", "CAM_L2", "CAM_R0", "CAM_R1", "CAM_R2", "CAM_B0")
+IMAGE_SIZE = (1920, 1080)
+
+
+def read_pcd(path: Path) -> np.ndarray:
+    """The records of a binary point cloud file, with its own field names."""
+    with reading(path):
+        head, marker, body = path.read_bytes().partition(b"DATA binary\n")
+        if not marker:
+            raise ValueError("it is not an uncompressed binary .pcd file")
+        header = {words[0]: words[1:] for words in map(str.split, head.decode().splitlines()) if words}
+        fields = zip(header["FIELDS"], header["TYPE"], header["SIZE"], strict=True)
+        record = np.dtype([(name, f"<{kind.lower()}{size}") for name, kind, size in fields])
+        return np.frombuffer(body, record, int(header["POINTS"][0]))
+
+
+def read_sweep(path: Path) -> NDArray[np.float32]:
+    cloud = read_pcd(path)
+    return np.stack([cloud[axis] for axis in "xyz"], axis=-1).astype(np.float32)
