@@ -9,7 +9,10 @@ from pseudosim.datasets.dataset import Dataset
 from pseudosim.errors import InputError
 
 # Each has `find_logs(path, maps)` and `LAYOUT`, and leaves slow imports until it reads a log.
-FORMATS = ("pseudosim.datasets.nuplan.openscene",)
+FORMATS = (
+    "pseudosim.datasets.argoverse",
+    "pseudosim.datasets.nuplan.openscene",
+)
 
 
 def open_dataset(path: str | os.PathLike[str], maps: str | os.PathLike[str] | None = None) -> Dataset:

@@ -1,0 +1,31 @@
+"""What the two Argoverse 2 data sets share: Arrow tables and the car."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import feather, parquet
+
+from pseudosim.datasets.checks import numbers, reading
+from pseudosim.datasets.rigid import transforms
+from pseudosim.scene.arrays import Floats
+from pseudosim.scene.vehicle import Vehicle
+
+FUSION = Vehicle(front=3.779, rear=1.098, width=2.0, wheelbase=2.85, height=1.473)  # the fleet's Ford
+Columns = dict[str, np.ndarray]
+
+
+def read_columns(path: Path) -> Columns:
+    with reading(path, pa.ArrowException):
+        table = parquet.ParquetFile(path).read() if path.suffix == ".parquet" else feather.read_table(path)
+        # Not `to_numpy`, which imports pandas where it is installed.
+        return {name: np.array(table[name].to_pylist()) for name in table.column_names}
+
+
+def stacked(columns: Columns, *names: str) -> Floats:
+    return np.stack([numbers(columns[name], name, -1) for name in names], axis=-1)
+
+
+def poses_of(columns: Columns) -> Floats:
+    """(N, 4, 4)"""
+    return transforms(stacked(columns, "qw", "qx", "qy", "qz"), stacked(columns, "tx_m", "ty_m", "tz_m"))
