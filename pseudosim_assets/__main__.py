@@ -1,0 +1,3 @@
+from pseudosim_assets.cli import main
+
+main()
