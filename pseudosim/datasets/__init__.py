@@ -11,6 +11,7 @@ from pseudosim.errors import InputError
 # Each has `find_logs(path, maps)` and `LAYOUT`, and leaves slow imports until it reads a log.
 FORMATS = (
     "pseudosim.datasets.argoverse",
+    "pseudosim.datasets.nuplan.database",
     "pseudosim.datasets.nuplan.openscene",
 )
 

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from pseudosim.scene.arrays import Bools, Floats, Ints, Strings, offsets_of
+from pseudosim.scene.arrays import Floats, Ints, Ragged, Strings, offsets_of
 from pseudosim.scene.poses import wrap
 from pseudosim.scene.scene import FRAME_US, HORIZON, NOW
 from pseudosim.scene.tracks import Boxes
@@ -25,11 +25,13 @@ def keyframe_times(times_us: Ints) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def unbroken(key_times_us: Ints) -> Bools:
-    """Whether the scene at each keyframe lies clear of the log's gaps."""
+def without_broken(routes: Ragged, key_times_us: Ints) -> Ragged:
+    """Empties the route of each keyframe whose scene would span a gap in the log, so that it is not listed."""
     gaps = np.r_[0, np.cumsum(np.diff(key_times_us) > FRAME_US + JITTER_US)]
     index = np.arange(len(gaps))
-    return gaps[np.maximum(index - NOW, 0)] == gaps[np.minimum(index + 2 * HORIZON, len(gaps) - 1)]
+    clear = gaps[np.maximum(index - NOW, 0)] == gaps[np.minimum(index + 2 * HORIZON, len(gaps) - 1)]
+    counts = np.diff(routes.offsets)
+    return Ragged(routes.values[np.repeat(clear, counts)], offsets_of(counts * clear))
 
 
 def tokens(log: str, start: Floats, key_times_us: Ints) -> Strings:

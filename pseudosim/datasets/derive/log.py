@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pseudosim.datasets.derive.keyframes import keyframe_times, tokens, unbroken, with_frames
+from pseudosim.datasets.derive.keyframes import keyframe_times, tokens, with_frames, without_broken
 from pseudosim.datasets.derive.motion import BoxRows, boxes_of, ego_states
 from pseudosim.datasets.derive.route import routes_and_commands
-from pseudosim.scene.arrays import Floats, Ints, Ragged
+from pseudosim.scene.arrays import Floats, Ints
 from pseudosim.scene.lights import Lights
 from pseudosim.scene.log import Keyframes, Log
 from pseudosim.scene.road import RoadMap
@@ -38,6 +38,5 @@ def assemble_log(
     lights = Lights(lights.lanes, lights.state[:, np.searchsorted(times_us, all_times, "right") - 1])
     frames = np.searchsorted(all_times, key_times)
     routes, commands = routes_and_commands(road, ego[frames, :3], route)
-    usable = [routes[index][: None if clear else 0] for index, clear in enumerate(unbroken(key_times))]
-    keyframes = Keyframes(frames, tokens(name, poses[0], key_times), Ragged.of(usable, routes.values[:0]), commands)
+    keyframes = Keyframes(frames, tokens(name, poses[0], key_times), without_broken(routes, key_times), commands)
     return Log(name, road, vehicle, all_times, ego, boxes, lights, keyframes, recording)

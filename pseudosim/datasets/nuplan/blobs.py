@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from pseudosim.datasets.checks import reading
 
-CAMERAS = ("CAM_F0", "CAM_L0", "CAM_L1", "CAM_L2", "CAM_R0", "CAM_R1", "CAM_R2", "CAM_B0")
+# As NAVSIM's agents spell them; logs use capitals.
+CAMERAS = ("cam_f0", "cam_l0", "cam_l1", "cam_l2", "cam_r0", "cam_r1", "cam_r2", "cam_b0")
 IMAGE_SIZE = (1920, 1080)
 
 

@@ -58,8 +58,7 @@ def camera(name: str, entry: Frame) -> Camera:
     translation = numbers(entry["sensor2lidar_translation"], f"{name}.sensor2lidar_translation", 3)
     intrinsics = numbers(entry["cam_intrinsic"], f"{name}.cam_intrinsic", 3, 3)
     distortion = numbers(entry["distortion"], f"{name}.distortion", 5)
-    width, height = entry.get("image_size", IMAGE_SIZE)  # only our exports have this key
-    return Camera(name, int(width), int(height), intrinsics, distortion, homogeneous(rotation, translation))
+    return Camera(name, *IMAGE_SIZE, intrinsics, distortion, homogeneous(rotation, translation))
 
 
 def blob(folder: Path, relative: str) -> Path:

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,11 @@ AREA_TABLES = {
     AreaKind.GENERIC_DRIVABLE: "generic_drivable_areas",
 }
 STRAY = "none"  # the id of an empty block that holds the lanes whose own block the map lacks
+
+
+@dataclass(frozen=True, eq=False)
+class NuplanMap(RoadMap):
+    folder: Path  # the maps folder, which the official tools can open as it is
 
 
 def find_maps(logs: Path, maps: Path | None) -> Path | None:
@@ -67,7 +73,7 @@ def load_map(folder: Path | None, name: str, user: Path) -> RoadMap:
             f"{user} needs the map {name}, but {cause}. Name nuPlan's maps folder with --maps or NUPLAN_MAPS_ROOT."
         )
     status = path.stat()
-    return _read(path.resolve(), ALIASES.get(name, name), (status.st_mtime_ns, status.st_size))
+    return _read(path, ALIASES.get(name, name), (status.st_mtime_ns, status.st_size))
 
 
 @lru_cache(maxsize=8)
@@ -76,7 +82,7 @@ def _read(path: Path, name: str, _version: tuple[int, int]) -> RoadMap:
         package = GeoPackage(database)
         areas = _areas(package)
         blocks, lane_blocks = _blocks(package)
-        return RoadMap(name, _lanes(package, lane_blocks, areas), blocks, areas)
+        return NuplanMap(name, _lanes(package, lane_blocks, areas), blocks, areas, path.parents[2])
 
 
 def _find(fids: Sequence[Any], wanted: Iterable[Any]) -> Ints:

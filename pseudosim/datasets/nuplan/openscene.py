@@ -91,7 +91,7 @@ def _recording(folder: Path, frames: Sequence[Frame], times_us: Ints, ego_to_wor
         listed = np.array([bool(name) for name in names])
         return Captures(times_us[listed], tuple(parts.blob(folder, name) for name in names if name))
 
-    entries = {name: [frame["cams"].get(name) or {} for frame in frames] for name in CAMERAS}
+    entries = {name: [frame["cams"].get(name.upper()) or {} for frame in frames] for name in CAMERAS}
     entries = {name: listed for name, listed in entries.items() if any(listed)}
     rig = SensorRig(tuple(parts.camera(name, next(filter(None, listed))) for name, listed in entries.items()))
     images = {name: captures([entry.get("data_path") for entry in listed]) for name, listed in entries.items()}

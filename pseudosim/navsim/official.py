@@ -1,0 +1,89 @@
+"""One scene of an official split, with its official Stage-2 starts."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from pseudosim.errors import InputError
+from pseudosim.navsim.synthetic import load_synthetic
+from pseudosim.scene.log import Log
+from pseudosim.scene.poses import to_local
+from pseudosim.scene.scene import HORIZON, NOW, Scene
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from pseudosim.evaluation import Case
+
+
+class Start(NamedTuple):
+    token: str
+    path: Path
+
+    def scene(self, log: Log) -> Scene:
+        loaded = load_synthetic(self.path)
+        if loaded.token != self.token:
+            raise InputError(
+                f"{self.path} held the scene {self.token} and now holds {loaded.token}. Add the split again."
+            )
+        return loaded.scene(log.name, log.road)
+
+
+@dataclass(frozen=True)
+class OfficialScene:
+    """A partner is the observation 0.5 s away that extended comfort compares with. In two stages it can be later."""
+
+    token: str
+    log: str
+    partner: str | None
+    starts: tuple[tuple[Start, Start], ...] = ()  # each with its partner
+
+    def files(self) -> list[Path]:
+        return [start.path for pair in self.starts for start in pair]
+
+    @property
+    def identity(self) -> list[str | None]:
+        """What decides its cases besides the content of its log and `files`."""
+        return [self.token, self.partner, *(start.token for pair in self.starts for start in pair)]
+
+    def to_json(self) -> str:
+        return json.dumps([self.token, self.log, self.partner, self.starts], default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        token, log, partner, starts = json.loads(text)
+        pairs = tuple((Start(own[0], Path(own[1])), Start(other[0], Path(other[1]))) for own, other in starts)
+        return cls(token, log, partner, pairs)
+
+    def stage_one(self, log: Log) -> "Case":
+        from pseudosim.evaluation import Case
+
+        return Case(1, None, log.scene(self.token), log.scene(self.partner) if self.partner else None)
+
+    def stage_two(self, log: Log) -> list["Case"]:
+        from pseudosim.evaluation import Case
+
+        return [Case(2, number, own.scene(log), other.scene(log)) for number, (own, other) in enumerate(self.starts)]
+
+    def bank(self, log: Log) -> "pa.Table":
+        """The rows of `start_states`. Offsets are from where the human was at the starts' time, in its axes."""
+        import pyarrow as pa
+
+        scene = log.scene(self.token)
+        states = np.array([own.scene(log).ego[NOW] for own, _ in self.starts]).reshape(-1, 7)
+        poses, offsets = to_local(states[:, :3], scene.pose), to_local(states[:, :3], scene.ego[NOW + HORIZON, :3])
+        return pa.table(
+            {
+                "start": np.arange(len(states), dtype=np.int32),
+                "longitudinal_m": offsets[:, 0],
+                "lateral_m": offsets[:, 1],
+                **dict(zip(("x", "y", "heading"), poses.T, strict=True)),
+                "speed": np.hypot(*states[:, 3:5].T),
+                "accepted": np.ones(len(states), bool),
+                "reason": pa.nulls(len(states), pa.string()),
+                "token": pa.array([own.token for own, _ in self.starts], pa.string()),
+            }
+        )
