@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic, register_jitable
+from numba.np.arrayobj import populate_array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -57,5 +60,25 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A small `kernel`, merged into its callers."""
-    return compiled(_nrt=False, no_cfunc_wrapper=True, forceinline=True)(function)
+    """A small `kernel`, merged into its compiled callers. Called from Python, it runs as plain Python."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def _stack_array(_: Any, rows: Any, columns: Any) -> Any:
+    if not (isinstance(rows, types.IntegerLiteral) and isinstance(columns, types.IntegerLiteral)):
+        return None
+    shape = (rows.literal_value, columns.literal_value)
+    array_type = types.Array(types.float64, 2, "C")
+
+    def generate(context: Any, code: Any, *_: Any) -> Any:
+        array = context.make_array(array_type)(context, code)
+        data = cgutils.alloca_once(code, context.get_data_type(types.float64), size=shape[0] * shape[1])
+        size, strides = ([context.get_constant(types.intp, n) for n in pair] for pair in (shape, (8 * shape[1], 8)))
+        populate_array(array, data=data, shape=size, strides=strides, itemsize=8, meminfo=None)
+        return array._getvalue()
+
+    return array_type(rows, columns), generate
+
+
+# `scratch(rows, columns)`, with constant sizes: an uninitialised float array on the calling kernel's stack.
+scratch: Callable[[int, int], Any] = intrinsic(prefer_literal=True)(_stack_array)

@@ -1,0 +1,1 @@
+"""Compiled plane geometry: boxes, paths, widened paths and polygons."""

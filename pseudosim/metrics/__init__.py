@@ -1,0 +1,1 @@
+"""The sub-scores, the protocols that combine them, and two-stage aggregation."""

@@ -16,7 +16,7 @@ from pseudosim.scene.sensors import Camera
 from pseudosim.scene.tracks import Tracks
 from pseudosim.scene.vehicle import Vehicle
 
-Input = Literal["ego", "cameras", "world"]
+Input = Literal["ego", "cameras", "lidar", "world"]
 Part = TypeVar("Part")
 
 
@@ -59,6 +59,7 @@ class Observation:
 
     _ego: EgoStatus | None = None
     _cameras: dict[str, CameraView] | None = None
+    _sweeps: tuple[Path | None, ...] | None = None
     _world: World | None = None
 
     @property
@@ -68,6 +69,11 @@ class Observation:
     @property
     def cameras(self) -> dict[str, CameraView]:
         return _declared(self._cameras, "cameras")
+
+    @property
+    def lidar(self) -> tuple[Path | None, ...]:
+        """The source's own sweep files, one per history frame. Stage 2 has none."""
+        return _declared(self._sweeps, "lidar")
 
     @property
     def world(self) -> World:
@@ -83,7 +89,7 @@ def _declared(part: Part | None, name: Input) -> Part:
 class Planner(ABC):
     """Subclass this, declare what you need in `sees`, and implement `plan`."""
 
-    sees: Collection[str] = ("ego",)  # any of "ego", "cameras", "world"
+    sees: Collection[str] = ("ego",)  # any of "ego", "cameras", "lidar", "world"
     cameras: Collection[str] | None = None  # with "cameras" in `sees`: which ones; None is all
     camera_frames: Collection[int] = (3,)  # and which of the four history frames
     weights: Collection[Path | str] = ()  # files whose content is part of the planner, for staleness

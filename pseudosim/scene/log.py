@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from pseudosim.errors import InputError
 from pseudosim.scene.arrays import Floats, Ints, Ragged, Strings
 from pseudosim.scene.lights import Lights
 from pseudosim.scene.road import RoadMap
 from pseudosim.scene.scene import FRAME_US, HISTORY, HORIZON, NOW, Scene
-from pseudosim.scene.sensors import Recording, Views
+from pseudosim.scene.sensors import Captures, Recording, Views
 from pseudosim.scene.tracks import Boxes
 from pseudosim.scene.vehicle import Vehicle
 
@@ -80,8 +81,9 @@ class Log:
     def _views(self, frames: Ints) -> Views | None:
         if self.recording is None:
             return None
-        images = {
-            name: tuple(captures.nearest(time, FRAME_US // 3) for time in self.times_us[frames].tolist())
-            for name, captures in self.recording.images.items()
-        }
-        return Views(self.recording.rig, images)
+
+        def files(captures: Captures) -> tuple[Path | None, ...]:
+            return tuple(captures.nearest(time, FRAME_US // 3) for time in self.times_us[frames].tolist())
+
+        images = {name: files(captures) for name, captures in self.recording.images.items()}
+        return Views(self.recording.rig, images, files(self.recording.sweeps))

@@ -59,3 +59,4 @@ class Views:
 
     rig: SensorRig
     images: Mapping[str, tuple[Path | None, ...]]  # by camera name, one per history frame, oldest first
+    sweeps: tuple[Path | None, ...] = ()  # likewise; a rendered observation has none

@@ -1,0 +1,1 @@
+"""How the ego and the traffic around it move."""
