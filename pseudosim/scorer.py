@@ -19,11 +19,11 @@ from pseudosim.scene.scene import HISTORY, HORIZON, NOW, Scene
 from pseudosim.simulation.admission import reactive
 from pseudosim.simulation.objects import replayed
 from pseudosim.simulation.red_lights import red_lights
-from pseudosim.simulation.reference import Sampling, knots_of, plan_sampling, resample, sampling_at
+from pseudosim.simulation.reference import references_of, resample, sampling_at
 from pseudosim.simulation.route import lanes_of
 from pseudosim.simulation.setting import Setting
-from pseudosim.simulation.state import PUBLIC_COLUMNS, STEPS, STEPS_PER_FRAME, VX
-from pseudosim.simulation.tracker import largest_offsets
+from pseudosim.simulation.state import PUBLIC_COLUMNS, STEPS, STEPS_PER_FRAME, VX, logged_states
+from pseudosim.simulation.tracker import drive, largest_offsets
 from pseudosim.simulation.traffic import NO_TRAFFIC
 from pseudosim.threads import spread
 
@@ -84,7 +84,6 @@ class Scorer:
         self.scene, self.protocol, self.threads = scene, protocol_named(protocol), threads
         self.traffic = traffic or ("replay" if self.protocol.version == 1 else "reactive")
         self._time_us = int(scene.times_us[NOW])
-        self._samplings: dict[tuple[int, float], Sampling] = {}
         self._setting = setting = Setting.of(scene.road, scene.vehicle, scene.ego[NOW], scene.route)
         frames = self._frames_needed()
         self._tracks = scene.tracks.frames(slice(NOW, HISTORY + frames))
@@ -152,10 +151,7 @@ class Scorer:
         return explain(self._judge, rollout, self._tracks, self._forgiven)
 
     def _references(self, plans: np.ndarray, interval_s: float) -> Floats:
-        key = plans.shape[1], interval_s
-        if key not in self._samplings:
-            self._samplings[key] = plan_sampling(self._time_us, *key)
-        return resample(knots_of(np.array(plans, np.float64, order="C"), self._setting.state), self._samplings[key])
+        return references_of(plans, interval_s, self._setting.state, self._time_us)
 
     def _score(self, plans: np.ndarray, interval_s: float, keep_states: bool) -> Scores:
         protocol, pose = self.protocol, self._setting.state
@@ -177,3 +173,11 @@ class Scorer:
             reverses=rollouts[:, :, VX].min(axis=1) < _REVERSING_SPEED,
             states=rollouts[..., :PUBLIC_COLUMNS] if keep_states else None,
         )
+
+
+def simulate(scene: Scene, poses: Any, interval_s: float | None = None) -> Floats:
+    """The (N, 41, 11) world states that plans lead to. These do not depend on map or traffic."""
+    plans, interval_s = as_plans(poses, interval_s)
+    check_values(plans)
+    references = references_of(plans, interval_s, scene.pose, int(scene.times_us[NOW]))
+    return drive(references, logged_states(scene.ego[NOW]), float(scene.vehicle.wheelbase))[..., :PUBLIC_COLUMNS]

@@ -1,0 +1,1 @@
+"""The `Planner` interface, the built-in planners, and adapters for others."""

@@ -93,6 +93,8 @@ class Planner(ABC):
     cameras: Collection[str] | None = None  # with "cameras" in `sees`: which ones; None is all
     camera_frames: Collection[int] = (3,)  # and which of the four history frames
     weights: Collection[Path | str] = ()  # files whose content is part of the planner, for staleness
+    batch_size: int | None = None  # the most observations in one call; by default 64, or 8 with cameras
+    stages: tuple[int, ...] = (1, 2)
 
     @abstractmethod
     def plan(self, observations: Sequence[Observation]) -> ArrayLike:

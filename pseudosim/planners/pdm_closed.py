@@ -18,7 +18,8 @@ from pseudosim.scene.tracks import Tracks
 from pseudosim.simulation.forecast import Present, forecast
 from pseudosim.simulation.idm import Idm
 from pseudosim.simulation.objects import LOOK_AHEAD
-from pseudosim.simulation.proposals import Obstacles, offset_path, propose
+from pseudosim.simulation.obstacles import Obstacles
+from pseudosim.simulation.proposals import offset_path, propose
 from pseudosim.simulation.red_lights import red_lights
 from pseudosim.simulation.setting import Setting
 from pseudosim.simulation.state import STEPS, STEPS_PER_FRAME
@@ -57,7 +58,7 @@ class PdmClosed(Planner):
         route, is_v1 = setting.route, protocol.version == 1
         objects, speeds = forecast(Present.of(tracks, NOW), setting.box, STEPS + LOOK_AHEAD * is_v1)
         red = red_lights(setting.road, lights, route.lanes, np.full(STEPS, NOW))
-        obstacles = Obstacles(objects, speeds, setting.ground.polygons, red)
+        obstacles = Obstacles(objects.boxes, speeds, setting.ground.polygons, red)
         targets = np.array(self.speed_fractions) * setting.speed_limit(route.chain, self.fallback_speed)
         idm = Idm(float(self.min_gap_m), float(self.headway_s), float(self.acceleration), float(self.braking), 10)
         paths = (

@@ -48,6 +48,11 @@ class Log:
         listed = range(NOW, len(keyframes.frames) - future)
         return [str(keyframes.tokens[index]) for index in listed if len(keyframes.routes[index])]
 
+    def route_at(self, keyframe: int) -> Ints:
+        """The route of this keyframe, or where it has none, the last one before."""
+        routes = self.keyframes.routes
+        return next((routes[index] for index in range(keyframe, -1, -1) if len(routes[index])), routes[keyframe])
+
     def scene(self, token: str) -> Scene:
         if token not in self.keyframe_of:
             raise InputError(f"Log {self.name} has no frame {token}.")

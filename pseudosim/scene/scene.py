@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from pseudosim.scene.arrays import Floats, Ints
+import numpy as np
+
+from pseudosim.scene.arrays import Bools, Floats, Ints
 from pseudosim.scene.lights import Lights
 from pseudosim.scene.poses import to_local
 from pseudosim.scene.road import RoadMap
@@ -16,6 +18,11 @@ FRAME_US = 500_000
 HISTORY = 4  # frames, the current one included
 NOW = HISTORY - 1  # index of the current frame
 HORIZON = 8  # frames in a plan
+
+
+def is_evenly_spaced(times_us: Ints) -> Bools:
+    """Whether frames, along the last axis, are all 0.5 s apart within NAVSIM's 0.05 s."""
+    return (np.abs(np.diff(times_us) - FRAME_US) < 50_000).all(axis=-1)
 
 
 class Command(IntEnum):

@@ -15,8 +15,15 @@ class Idm(NamedTuple):
 
 
 @inline
-def idm_acceleration(idm: Idm, speed: float, target_speed: float, gap: float, leader_speed: float) -> float:
+def crowding(idm: Idm, speed: float, gap: float, leader_speed: float) -> float:
+    """The gap that the driver wants, as a multiple of the one that there is. It can be negative."""
     closing = speed * (speed - leader_speed) / (2 * math.sqrt(idm.acceleration * idm.braking))
-    crowding = (idm.min_gap_m + idm.headway_s * speed + closing) / max(gap, idm.min_gap_m)
-    wanted = idm.acceleration * (1 - (speed / target_speed) ** idm.exponent - crowding * crowding)
+    return (idm.min_gap_m + idm.headway_s * speed + closing) / max(gap, idm.min_gap_m)
+
+
+@inline
+def idm_acceleration(idm: Idm, speed: float, target_speed: float, gap: float, leader_speed: float) -> float:
+    wanted = idm.acceleration * (
+        1 - (speed / target_speed) ** idm.exponent - crowding(idm, speed, gap, leader_speed) ** 2
+    )
     return min(max(wanted, -idm.braking), idm.acceleration)

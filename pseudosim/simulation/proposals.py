@@ -1,32 +1,21 @@
 """PDM-Closed's proposals: IDM at several target speeds, along the centerline and beside it."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from pseudosim.compiled import builder, inline, kernel, scratch
+from pseudosim.compiled import builder, scratch
 from pseudosim.geometry.boxes import Box, advanced, load, wrapped
-from pseudosim.geometry.paths import ARC, COLUMNS, HEADING, X, Y, measure, pose_at, project, segment_at
-from pseudosim.geometry.polygons import Polygons, contains
-from pseudosim.geometry.shapes import BODY, SHAPE, distance, meets, set_band, set_box
+from pseudosim.geometry.paths import ARC, COLUMNS, HEADING, X, Y, measure, pose_at, project
+from pseudosim.geometry.polygons import contains
+from pseudosim.geometry.shapes import BODY, SHAPE, meets, set_box
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.vehicle import Vehicle
 from pseudosim.simulation.idm import Idm, idm_acceleration
-from pseudosim.simulation.objects import Objects
-from pseudosim.simulation.red_lights import RedLights, distance_to_red
+from pseudosim.simulation.obstacles import Obstacles, light_blocks, nearest_obstacle, set_corridor, speed_along
 from pseudosim.simulation.state import DT, STEPS, VX, box_of
 
 CORRIDOR_S = 5.0
-
-
-class Obstacles(NamedTuple):
-    """Numbered objects first, then red lights."""
-
-    objects: Objects
-    speeds: Floats
-    polygons: Polygons
-    lights: RedLights
 
 
 @builder
@@ -41,51 +30,6 @@ def offset_path(centerline: Floats, offset: float) -> Floats:
     return path
 
 
-@inline
-def _set_corridor(corridor: Floats, path: Floats, start: float, stop: float, half_width: float) -> None:
-    """Through the vertices between two arcs if there are two, with square ends."""
-    last = len(path) - 1
-    low, high = segment_at(path, 0, last, start), segment_at(path, 0, last, stop)
-    inner_low, inner_high = low + (path[low, ARC] < start), high + (path[high + 1, ARC] <= stop)
-    if inner_high > inner_low:
-        low, high, start, stop = inner_low, inner_high - 1, path[inner_low, ARC], path[inner_high, ARC]
-    set_band(corridor, path, low, high + 1, start - half_width, min(stop, path[last, ARC]) + half_width, half_width)
-
-
-@kernel
-def light_blocks(obstacles: Obstacles, light: int, path: Floats, corridor: Floats, inside: Box) -> bool:
-    """Whether a red connector touches a corridor. `inside` is centred on any point of that corridor."""
-    lights = obstacles.lights
-    return meets(path, corridor, lights.path, lights.outlines[light]) or contains(
-        obstacles.polygons, lights.lanes[light], inside.x, inside.y
-    )
-
-
-@kernel
-def nearest_obstacle(obstacles: Obstacles, step: int, ego: Box, arcs: Floats, beyond: float) -> tuple[int, float]:
-    """Of those whose arc lies beyond the given one, the nearest to the box and its distance; else −1."""
-    shapes, lights, count = scratch(2, SHAPE), obstacles.lights, len(obstacles.speeds)
-    set_box(shapes[0], ego)
-    nearest, gap = -1, math.inf
-    for index in range(len(arcs)):
-        if arcs[index] <= beyond:
-            continue
-        if index < count:
-            set_box(shapes[1], load(obstacles.objects.boxes[index, step], 0))
-            found = distance(lights.path, shapes[0], lights.path, shapes[1], gap)
-        else:
-            found = distance_to_red(obstacles.polygons, lights, index - count, shapes[0], gap)
-        if found < gap:
-            nearest, gap = index, found
-    return nearest, gap
-
-
-@inline
-def speed_along(obstacles: Obstacles, index: int, ego: Box) -> float:
-    box = load(obstacles.objects.boxes[index, 0], 0)
-    return obstacles.speeds[index] * (box.cos * ego.cos + box.sin * ego.sin)
-
-
 @builder
 def propose(path: Floats, state: Floats, vehicle: Vehicle, targets: Floats, idm: Idm, obstacles: Obstacles) -> Floats:
     """(len(targets), 41, 3) world poses along one path. The first lies on the path, not at the ego."""
@@ -93,17 +37,16 @@ def propose(path: Floats, state: Floats, vehicle: Vehicle, targets: Floats, idm:
     shapes, ego = scratch(2, SHAPE), box_of(state, vehicle)
     corridor, shape = shapes[0], shapes[1]
     start = project(path, state[0], state[1], math.inf)[0]
-    _set_corridor(corridor, path, start, start + CORRIDOR_S * max(targets), ego.half_width)
+    set_corridor(corridor, path, last, start, start + CORRIDOR_S * max(targets), ego.half_width, True)
 
     arcs = np.empty(count + len(lights.lanes))  # of the obstacles that touch the corridor
     set_box(shape, ego)
-    x, y, _ = pose_at(path, 0, last, start)
     for light in range(len(lights.lanes)):
         already_on_it = contains(obstacles.polygons, lights.lanes[light], shape[BODY], shape[BODY + 1]) and not meets(
             path, shape, lights.path, lights.outlines[light]
         )
         arcs[count + light] = -math.inf
-        if not already_on_it and light_blocks(obstacles, light, path, corridor, Box(x, y, 1.0, 0.0, 0.0, 0.0)):
+        if not already_on_it and light_blocks(obstacles, light, path, corridor):
             arcs[count + light] = project(path, lights.centroids[light, 0], lights.centroids[light, 1], math.inf)[0]
 
     poses = np.empty((len(targets), STEPS, 3))
@@ -114,7 +57,7 @@ def propose(path: Floats, state: Floats, vehicle: Vehicle, targets: Floats, idm:
         if step > 0 and step % 2 == 0:  # until the first look, a standing obstacle seems to be 1 m ahead
             for index in range(count):
                 if step == 2 or obstacles.speeds[index] > 0.0:
-                    box = load(obstacles.objects.boxes[index, step], 0)
+                    box = load(obstacles.boxes[index, step], 0)
                     set_box(shape, box)
                     blocks = meets(path, corridor, path, shape)
                     arcs[index] = project(path, box.x, box.y, math.inf)[0] if blocks else -math.inf

@@ -1,6 +1,7 @@
 """From a plan to the 41 world poses that the tracker follows."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,14 +30,21 @@ def sampling_at(time_us: int, knots_us: Ints) -> Sampling:
     return Sampling(knot, (steps_us - knots_us[knot]) / np.diff(knots_us)[knot])
 
 
-def plan_sampling(time_us: int, poses: int, interval_s: float) -> Sampling:
+@lru_cache(maxsize=64)
+def _plan_sampling(time_us: int, poses: int, interval_s: float) -> Sampling:
     knots_us = official_times(time_us, np.arange(poses + 1) * interval_s)
     knots_us[0] = 0
     return sampling_at(time_us, knots_us)
 
 
+def references_of(plans: np.ndarray, interval_s: float, pose: Floats, time_us: int) -> Floats:
+    """(N, 41, 3) world poses from (N, P, 3) plans made at this pose and time."""
+    knots = _knots_of(np.array(plans, np.float64, order="C"), np.array(pose[:3]))
+    return resample(knots, _plan_sampling(time_us, plans.shape[1], interval_s))
+
+
 @builder
-def knots_of(plans: Floats, origin: Floats) -> Floats:
+def _knots_of(plans: Floats, origin: Floats) -> Floats:
     """(N, P, 3) in the frame of the pose `origin` to (N, P + 1, 3) in the world, beginning with that pose."""
     knots = np.empty((len(plans), plans.shape[1] + 1, 3))
     cos, sin = math.cos(origin[2]), math.sin(origin[2])
