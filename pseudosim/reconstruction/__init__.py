@@ -1,0 +1,1 @@
+"""From a recorded drive to camera images at poses that it never visited."""

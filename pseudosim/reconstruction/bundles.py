@@ -1,0 +1,84 @@
+"""Camera bundles: every camera's images for an observation, its history included."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pseudosim.files import write_whole
+from pseudosim.reconstruction.lenses import Picture
+from pseudosim.reconstruction.settings import Settings
+from pseudosim.reconstruction.studio import Moment, Studio
+from pseudosim.reconstruction.training import own_threads
+from pseudosim.scene.lights import Light
+from pseudosim.scene.scene import HISTORY, NOW, Scene
+from pseudosim.scene.sensors import Views
+
+JPEG_QUALITY = 92
+LIGHT_RANGE_M = 80.0
+
+
+@dataclass(frozen=True)
+class Bundle:
+    views: Views
+    partner_views: Views | None
+    unshown_lights: list[str]  # lane connectors nearby whose light the images may show in another state
+
+
+def jpeg(picture: Picture, quality: int = JPEG_QUALITY) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
+
+
+def rejection(studio: Studio, scene: Scene, settings: Settings) -> str | None:
+    """Why this observation should not be rendered, if it should not."""
+    moment = studio.moment(scene, NOW)
+    share, name = min((studio.seen(moment, camera), lens.camera.name) for camera, lens in enumerate(studio.lenses))
+    return (
+        None if share >= settings.min_seen else f"unseen view: the drive saw only {share:.0%} of what {name} would show"
+    )
+
+
+@own_threads()
+def render_bundle(studio: Studio, scene: Scene, partner: Scene | None, folder: Path) -> Bundle:
+    """Writes `<camera number>-<moment number>.jpg`. A moment that the two scenes share is rendered once."""
+    moments: list[Moment] = []
+
+    def number(moment: Moment) -> int:
+        for index, known in enumerate(moments):
+            if all(np.allclose(ours, theirs, rtol=0, atol=1e-4) for ours, theirs in zip(moment, known, strict=True)):
+                return index
+        moments.append(moment)
+        return len(moments) - 1
+
+    def views(source: Scene) -> Views:
+        numbers = [number(studio.moment(source, frame)) for frame in range(HISTORY)]
+        names = enumerate(studio.reconstruction.cameras)
+        return Views(studio.recording.rig, {name: tuple(path(camera, n) for n in numbers) for camera, name in names})
+
+    def path(camera: int, moment: int) -> Path:
+        return folder / f"{camera}-{moment}.jpg"
+
+    def render(camera: int) -> None:
+        for index, moment in enumerate(moments):
+            write_whole(path(camera, index), jpeg(studio.image(moment, camera, slot=camera)))
+
+    bundle = Bundle(views(scene), partner and views(partner), unshown_lights(studio, scene))
+    studio.rasteriser.each(render, len(studio.lenses))
+    return bundle
+
+
+def unshown_lights(studio: Studio, scene: Scene) -> list[str]:
+    """A lamp has one look in a reconstruction, so it is right only if it was recorded in no other state."""
+    log, times = studio.log, studio.reconstruction.graph.times_us
+    during = (log.times_us >= times[0]) & (log.times_us <= times[-1])
+    recorded = dict(zip(log.lights.lanes.tolist(), log.lights.state[:, during], strict=True))
+    lanes = log.road.lanes
+    return [
+        str(lanes.ids[lane])
+        for lane, states in zip(scene.lights.lanes.tolist(), scene.lights.state[:, :HISTORY], strict=True)
+        if len({*states, *recorded.get(lane, ())} - {Light.UNKNOWN}) > 1
+        and np.linalg.norm(lanes.baselines[lane][0] - scene.pose[:2]) < LIGHT_RANGE_M
+    ]

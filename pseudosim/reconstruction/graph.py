@@ -1,0 +1,54 @@
+"""The scene graph: where the ego, its cameras and every node are at each moment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pseudosim.reconstruction.actors import Actors, between, owners, silhouettes
+from pseudosim.reconstruction.footage import Footage, Photo
+from pseudosim.reconstruction.rasterisers.base import Pinhole, Shot
+from pseudosim.reconstruction.rigid import moved, upright
+from pseudosim.scene.arrays import Bools, Floats, Ints
+
+WORLD, GROUND, SKY, FIRST_ACTOR = range(4)  # nodes
+
+
+@dataclass(frozen=True, eq=False)
+class SceneGraph:
+    times_us: Ints  # (F,)
+    ego: Floats  # (F, 4, 4)
+    mounts: Floats  # (C, 4, 4) camera to ego
+    lag_s: Floats  # (C,) an image shows the actors where their boxes are this much later
+    actors: Actors
+
+    def camera(self, photo: Photo) -> Floats:
+        return self.ego[photo.frame] @ photo.slip @ self.mounts[photo.camera]
+
+    def actors_at(self, time_us: float) -> Floats:
+        return between(np.array([time_us]), self.times_us, self.actors.pose.swapaxes(0, 1))[0]
+
+    def actors_in(self, photo: Photo) -> Floats:
+        return self.actors_at(photo.time_us + self.lag_s[photo.camera] * 1e6)
+
+    def shot(self, photo: Photo, pinhole: Pinhole) -> Shot:
+        return shot_of(
+            pinhole, self.camera(photo), self.actors_in(photo), self.actors.present(self.times_us[photo.frame])
+        )
+
+    def still(self, photo: Photo, footage: Footage) -> Bools:
+        """The photo's pixels that show the static world."""
+        lens = footage.lenses[photo.camera]
+        _, to_camera, shown = self.shot(photo, lens.pinhole)
+        shown = shown[FIRST_ACTOR:]
+        return lens.usable & ~silhouettes(self.actors.size[shown], to_camera[FIRST_ACTOR:][shown], lens.pinhole)
+
+    def sweep(self, footage: Footage, frame: int) -> tuple[np.ndarray, Ints]:
+        """The frame's points in the world, and the actor that each lies on, or −1."""
+        points = moved(self.ego[frame], footage.sweeps[frame])
+        return points, owners(self.actors, frame, self.times_us[frame], points)
+
+
+def shot_of(pinhole: Pinhole, camera: Floats, actors: Floats, present: Bools) -> Shot:
+    """`camera` is its pose in the world, and `actors` are (A, 4)."""
+    to_world = upright(np.vstack([np.zeros((FIRST_ACTOR, 4)), actors]))
+    return Shot(pinhole, np.linalg.inv(camera) @ to_world, np.concatenate([np.ones(FIRST_ACTOR, bool), present]))

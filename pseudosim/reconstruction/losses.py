@@ -1,0 +1,97 @@
+"""What training minimises, summed over pixels. The gradient is written out, as autograd would cost a CPU as much
+again; the tests hold it to autograd's."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pseudosim.reconstruction.exposure import exposed, gathered
+from pseudosim.reconstruction.footage import Footage
+from pseudosim.reconstruction.graph import SceneGraph
+from pseudosim.reconstruction.lenses import in_view
+from pseudosim.reconstruction.rigid import moved
+
+COLOUR_WEIGHT, SSIM_WEIGHT, DEPTH_WEIGHT, HOLE_WEIGHT = 0.5, 0.3, 10.0, 0.05
+HUBER = 0.1  # colour errors count quadratically up to here
+DEPTH_SLACK = 0.04  # a splat has its centre's depth all over, so a slanted surface is never exact
+WINDOW = cv2.getGaussianKernel(11, 1.5).astype(np.float32)
+C1, C2 = 0.01**2, 0.03**2
+
+
+class Target(NamedTuple):
+    picture: Tensor  # (3, height, width) uint8
+    usable: Tensor  # (height, width) 0 or 1
+    pixels: Tensor  # (K,) flat indices of the LiDAR's returns
+    nearness: Tensor  # (K,) their inverse depths
+
+
+def targets(footage: Footage, graph: SceneGraph, device: str) -> list[Target]:
+    """One per training photo."""
+    masks = [torch.tensor(lens.usable, dtype=torch.float32, device=device) for lens in footage.lenses]
+    sweeps = {frame: graph.sweep(footage, frame)[0] for frame in np.flatnonzero(~footage.held_out)}
+    found = []
+    for photo in footage.training:
+        pinhole = footage.lenses[photo.camera].pinhole
+        points = moved(np.linalg.inv(graph.camera(photo)), sweeps[photo.frame])
+        rows, pixels = in_view(pinhole, points)
+        nearness = np.zeros((pinhole.height, pinhole.width), np.float32)
+        np.maximum.at(nearness.ravel(), pixels, 1 / points[rows, 2])
+        # From its higher seat the LiDAR sees past edges that hide things from the camera.
+        nearest = cv2.dilate(nearness, np.ones((2 * round(pinhole.fy / 80) + 1,) * 2, np.uint8))
+        pixels = np.flatnonzero((nearness > 0.75 * nearest) & graph.still(photo, footage))
+        picture = np.ascontiguousarray(np.asarray(photo.picture).transpose(2, 0, 1))
+        picture, *returns = (
+            torch.from_numpy(array).to(device) for array in (picture, pixels, nearness.ravel()[pixels])
+        )
+        found.append(Target(picture, masks[photo.camera], *returns))
+    return found
+
+
+def blurred(planes: Tensor) -> Tensor:
+    """SSIM's window over (N, height, width), with zeros beyond the edges, which makes it its own transpose."""
+    if planes.is_cpu:
+        result = torch.empty_like(planes)
+        for plane, out in zip(planes.numpy(), result.numpy(), strict=True):
+            cv2.sepFilter2D(plane, -1, WINDOW, WINDOW, out, borderType=cv2.BORDER_CONSTANT)
+        return result
+    return convolved(planes)
+
+
+def convolved(planes: Tensor) -> Tensor:
+    window = torch.from_numpy(WINDOW).to(planes)[None, None]
+    return torch.conv2d(torch.conv2d(planes[:, None], window, padding=(5, 0)), window.mT, padding=(0, 5))[:, 0]
+
+
+def similarity(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """SSIM per pixel of two planes, and its derivatives by the windowed means of x, x² and xy."""
+    mean_x, mean_y, squares, product = blurred(torch.stack([x, y, (x * x).addcmul_(y, y), x * y]))
+    both, each = mean_x * mean_y, (mean_x * mean_x).addcmul_(mean_y, mean_y)
+    covariance, variances = product.sub_(both).add_(C2 / 2), squares.sub_(each).add_(C2)
+    both, each = both.add_(C1 / 2), each.add_(C1)
+    scale = (each * variances).reciprocal_().mul_(4)
+    by_product = both * scale
+    ssim = by_product * covariance
+    by_mean = ((covariance - both) * mean_y).addcmul_((each - variances).mul_(ssim), mean_x, value=0.5).mul_(scale)
+    return ssim, torch.stack([by_mean, (ssim / variances).neg_(), by_product])
+
+
+def slopes(image: Tensor, grid: Tensor, target: Target) -> tuple[Tensor, Tensor]:
+    """The loss's derivatives by a drawing and by its exposure grid. Clipping passes them on, so that a colour that
+    has burnt out can come back."""
+    colours, gains = exposed(image[:3], grid)
+    wanted = target.picture.float().mul_(1 / 255)
+    x, y = (planes.sum(0).mul_(target.usable).mul_(1 / 3) for planes in (colours, wanted))
+    by_mean, by_square, by_product = blurred(similarity(x, y)[1].mul_(target.usable))
+    by_grey = by_mean.addcmul_(by_square, x, value=2).addcmul_(by_product, y)
+    d_colours = colours.sub_(wanted).clamp_(-HUBER, HUBER).mul_(COLOUR_WEIGHT / HUBER)
+    d_colours.sub_(by_grey, alpha=SSIM_WEIGHT / 3).mul_(target.usable)
+
+    d_image = image.new_empty(image.shape)
+    torch.mul(d_colours, gains, out=d_image[:3])
+    d_image[3], d_image[4] = 0, -HOLE_WEIGHT
+    errors = image[3].flatten()[target.pixels] - target.nearness
+    d_image[3].view(-1)[target.pixels] = errors.sign() * (errors.abs() > DEPTH_SLACK * target.nearness) * DEPTH_WEIGHT
+    return d_image, torch.cat([gathered(d_colours * image[:3]) * grid[:3].exp(), gathered(d_colours)])

@@ -1,0 +1,1 @@
+"""Draw Gaussians and differentiate the drawing: numba on a CPU, gsplat on CUDA."""

@@ -1,0 +1,42 @@
+"""A contact sheet: each camera as recorded, as rendered, and from either side of the path."""
+
+import cv2
+import numpy as np
+
+from pseudosim.reconstruction.lenses import Picture
+from pseudosim.reconstruction.rigid import poses_at, upright
+from pseudosim.reconstruction.studio import Studio
+
+ASIDE_M = 2.0
+ROWS = {"rendered": 0.0, f"{ASIDE_M:g} m left": ASIDE_M, f"{ASIDE_M:g} m right": -ASIDE_M}
+
+
+def contact_sheet(studio: Studio, time_us: int, height: int = 180) -> Picture:
+    """At the held-out frame nearest to this time."""
+    reconstruction, graph = studio.reconstruction, studio.reconstruction.graph
+    frame = min(np.flatnonzero(reconstruction.held_out), key=lambda frame: abs(graph.times_us[frame] - time_us))
+    columns = []
+    for camera, lens in enumerate(studio.lenses):
+        recorded, taken_us = studio.recorded(camera, int(graph.times_us[frame] - max(graph.lag_s[camera], 0) * 1e6))
+        ego = poses_at(np.array([taken_us]), graph.times_us, graph.ego)[0]
+        moment = studio.logged(reconstruction.logged[frame], int(taken_us + graph.lag_s[camera] * 1e6))
+        pictures = {f"{lens.camera.name}, recorded": recorded} | {
+            label: studio.image(moment._replace(ego=ego @ upright(np.array([0, aside, 0, 0]))), camera)
+            for label, aside in ROWS.items()
+        }
+        size = round(height * lens.camera.width / lens.camera.height), height
+        columns.append(
+            np.vstack(
+                [
+                    labelled(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), label)
+                    for label, picture in pictures.items()
+                ]
+            )
+        )
+    return np.hstack(columns)
+
+
+def labelled(picture: np.ndarray, label: str) -> Picture:
+    (width, height), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, 0.4, 1)
+    picture[: height + 7, : width + 6] //= 3
+    return cv2.putText(picture, label, (3, height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255), 1, cv2.LINE_AA)
