@@ -17,7 +17,7 @@ class Grid:
     speed_tolerance: float = 1.0  # m/s by which a matched drive may begin differently from the ego
     acceleration_tolerance: float = 1.0  # m/s², likewise
     heading_tolerance_deg: float = 20.0  # by which it may end differently from the human
-    max_bend_m: float = 3.5  # how far its end may be moved onto a grid point
+    max_bend_m: float = 6.0  # how far its end may be moved onto a grid point
     min_starts: int = 5
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ from pseudosim.starts.grid import Grid
 from pseudosim.starts.library import FRAMES_AFTER, FRAMES_BEFORE, MAX_CURVATURE, MotionLibrary, fit_drives, positions_of
 
 MAX_STEERING_RATE = 0.8  # rad/s
-_TRIES = 6  # nearest drives, of which the first that stays drivable is taken
+_TRIES = 8  # nearest drives, of which the first that stays drivable is taken
 _SHIFT_M = 0.1  # so small a miss is made up by moving the whole drive, which a standing car needs
 
 
@@ -43,8 +43,11 @@ def match(scene: Scene, points: Floats, library: MotionLibrary, grid: Grid) -> M
     misses = np.hypot(points[:, :1] - ends[:, 0], points[:, 1:] - ends[:, 1])
     nearest = np.argsort(misses, axis=1, kind="stable")[:, :_TRIES]
     point, rank = np.nonzero(np.take_along_axis(misses, nearest, axis=1) <= grid.max_bend_m)
-    tried = bend(speeds[nearest[point, rank]], headings[nearest[point, rank]], points[point])
-    good = np.flatnonzero(is_drivable(tried, scene.vehicle.wheelbase, grid.acceleration))
+    chosen = nearest[point, rank]
+    tried = bend(speeds[chosen], headings[chosen], points[point])
+    # A human who braked harder than the grid reckons with showed that it can be done.
+    hardest = np.maximum(1.05 * np.abs(np.diff(speeds[chosen])).max(axis=1) / DT, grid.acceleration)
+    good = np.flatnonzero(is_drivable(tried, scene.vehicle.wheelbase, hardest))
     matched, first = np.unique(point[good], return_index=True)
     approaches, everyone = np.zeros((len(points), *tried.shape[1:])), np.arange(len(points))
     approaches[matched] = tried[good[first]]
@@ -74,7 +77,7 @@ def bend(speeds: Floats, headings: Floats, targets: Floats) -> Floats:
     return drives
 
 
-def is_drivable(drives: Floats, wheelbase: float, acceleration: float) -> Bools:
+def is_drivable(drives: Floats, wheelbase: float, acceleration: Floats) -> Bools:
     """Forwards, within a car's steering and the given acceleration, and with a history that does not itself fail HC."""
     moves, turns = np.diff(drives[..., :2], axis=1), np.diff(drives[..., HEADING], axis=1)
     travel, slip = np.moveaxis(rotate(moves, -(drives[:, :-1, HEADING] + turns / 2)), -1, 0)
@@ -87,6 +90,6 @@ def is_drivable(drives: Floats, wheelbase: float, acceleration: float) -> Bools:
         & (np.abs(slip) <= 0.01).all(axis=1)
         & (np.abs(turns) <= 1.01 * MAX_CURVATURE * travel + 1e-6).all(axis=1)
         & (np.abs(np.diff(steering, axis=1)) * rolling <= MAX_STEERING_RATE * DT).all(axis=1)
-        & (np.abs(drives[..., [AX, AY]]) <= acceleration).all(axis=(1, 2))
+        & (np.abs(drives[..., [AX, AY]]) <= acceleration[:, None, None]).all(axis=(1, 2))
         & (broken_bounds(history, NO_HISTORY, 0.0, HISTORY_FILTERS) == 0)
     )
