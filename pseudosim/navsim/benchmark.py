@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pseudosim.datasets import open_dataset
 from pseudosim.datasets.dataset import Dataset
+from pseudosim.datasets.nuplan.openscene import OpenSceneLog
 from pseudosim.errors import InputError
 from pseudosim.navsim.official import OfficialScene, Start
 from pseudosim.navsim.problems import Problems
@@ -40,7 +41,7 @@ class Benchmark:
 def open_benchmark(
     data: Path | str | None, split: Path | str, maps: Path | str | None = None, stage_two: Path | None = None
 ) -> Benchmark:
-    """`data` defaults to `OPENSCENE_DATA_ROOT`, and `stage_two`, which holds the Stage-2 download, to `<data>/<split>`."""
+    """`data` defaults to `OPENSCENE_DATA_ROOT`, and `stage_two`, the Stage-2 download, to `<data>/<split>`."""
     problems = Problems()
     benchmark = Survey(data, read_split(split), maps, problems).benchmark(stage_two)
     problems.raise_any(f"The split {benchmark.name} cannot be used.")
@@ -64,6 +65,7 @@ class Survey:
         maps: Path | str | None,
         problems: Problems,
         check: Callable[[Scene], None] | None = None,
+        sensors: bool = True,
     ) -> None:
         self._root, self._split, self._problems, self._check = data_root(data), split, problems, check
         folder = self._root / "navsim_logs" / (split.data_split or "")
@@ -72,6 +74,11 @@ class Survey:
         absent = [name for name in names if name not in everything.handles]
         problems.add("Missing logs", f"Put them in {everything.path}, or correct --data.", *absent)
         self._handles = [everything.handles[name] for name in names if name in everything.handles]
+        if not sensors:  # listing a log's images takes as long as the rest of it
+            self._handles = [
+                replace(handle, sensors=None) if isinstance(handle, OpenSceneLog) else handle
+                for handle in self._handles
+            ]
         self._incomplete = bool(absent)
         self._roads: dict[str, RoadMap] = {}
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,6 +45,10 @@ class Split:
     @property
     def name(self) -> str:
         return self.path.stem
+
+    def stage_one(self) -> "Split":
+        mapped = tuple(token for group in self.groups for token in group[:2])
+        return replace(self, tokens=mapped if mapped and self.tokens is None else self.tokens, groups=())
 
 
 def read_split(split: Path | str) -> Split:

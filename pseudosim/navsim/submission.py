@@ -14,10 +14,10 @@ from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim.navsim.classes import SAMPLING, TRAJECTORY, Instance, official_pickle
 from pseudosim.navsim.problems import Problems
+from pseudosim.plans import HORIZON_S, flaw
 from pseudosim.scene.arrays import Floats
-from pseudosim.scene.scene import FRAME_S, HORIZON
+from pseudosim.scene.scene import HORIZON
 
-HORIZON_S = HORIZON * FRAME_S
 STEPS = 40
 TEAM_FIELDS = ("team_name", "authors", "email", "institution", "country / region")
 _PREDICTIONS = ("predictions", "first_stage_predictions", "second_stage_predictions")
@@ -49,8 +49,8 @@ def plan_of(trajectory: Any) -> Floats:
         raise BadPlan(
             "Plans with the wrong horizon", f"Plans must cover {HORIZON_S:g} s, such as 8 poses at 0.5 s.", detail
         )
-    if not np.isfinite(poses).all():
-        raise BadPlan("Plans with NaN or infinity", "Make the planner return finite poses.", "its poses are not finite")
+    if found := flaw(poses):
+        raise BadPlan("Plans with NaN or infinity", "Make the planner return finite poses.", found)
     if count in (HORIZON, STEPS):
         return poses
     knots = np.vstack([np.zeros(3), poses])

@@ -119,7 +119,7 @@ class Layers:
         self._add("baseline_paths", shapely.LineString(line), None, fid)
 
     def _stub(self, lane: int, end: int) -> tuple[Floats, shapely.Polygon]:
-        """A centre line and an outline of next to no length, leading on from a lane's end (-1) or into its start (0)."""
+        """A very short centre line and outline, leading on from a lane's end (-1) or into its start (0)."""
         line = self._line(lane)
         heading = end_headings(line)[end]
         points = line[end] + rotate(np.array([1.0, 0.0]), heading) * np.linspace(-1 - end, -end, 3)[:, None] * STUB_M

@@ -1,0 +1,155 @@
+"""Logs and Stage-2 scenes as the content of NAVSIM's pickles."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pseudosim.datasets.nuplan.blobs import CAMERAS
+from pseudosim.datasets.rigid import transforms
+from pseudosim.navsim import classes
+from pseudosim.navsim.classes import Call, Instance, slotted
+from pseudosim.navsim.export.layers import Placement
+from pseudosim.scene.arrays import Floats
+from pseudosim.scene.lights import Light, Lights
+from pseudosim.scene.log import Log
+from pseudosim.scene.poses import rotate, to_local
+from pseudosim.scene.scene import FRAME_US, HISTORY, HORIZON, NOW, Command, Scene
+from pseudosim.scene.tracks import Kind, Tracks
+
+Cameras = Mapping[str, Mapping[str, Any]]
+_NAMES = np.array([kind.name.lower() for kind in Kind])
+_ONE_HOT = np.eye(len(Command), dtype=np.int64)
+
+
+def log_frames(log: Log, name: str, placement: Placement, cameras: Mapping[int, Cameras]) -> list[dict[str, Any]]:
+    """An OpenScene log, on level ground. `cameras` has the keyframes whose images were stored."""
+    keyframes, frames = log.keyframes, []
+    tokens = [None, *keyframes.tokens.tolist(), None]
+    for index, frame in enumerate(keyframes.frames.tolist()):
+        ego = log.ego[frame]
+        translation = np.r_[ego[:2] + placement.shift, 0.0]
+        rotation = np.array([np.cos(ego[2] / 2), 0.0, 0.0, np.sin(ego[2] / 2)])
+        to_world = transforms(rotation, translation)
+        annotations = _annotations(log.boxes.tracks(np.array([frame]), 0), 0, ego)
+        record = {
+            "token": tokens[index + 1],
+            "sample_prev": tokens[index],
+            "sample_next": tokens[index + 2],
+            "frame_idx": index,
+            "timestamp": log.times_us[frame],
+            **{"log_name": name, "log_token": tokens[1], "scene_name": name, "scene_token": tokens[1]},
+            "map_location": placement.map_name,
+            "roadblock_ids": placement.route(keyframes.routes[index]),
+            "traffic_lights": _reports(log.lights, frame, placement),
+            **{"ego2global_translation": translation, "ego2global_rotation": rotation, "ego2global": to_world},
+            **{"lidar2ego": np.eye(4), "lidar2global": to_world},
+            "ego_dynamic_state": ego[3:].tolist(),
+            "driving_command": _ONE_HOT[keyframes.commands[index]],
+            "lidar_path": "",  # the official loader fails on None
+            "cams": {camera.upper(): cameras.get(index, {}).get(camera, {}) for camera in CAMERAS},
+            "anns": {key if key.endswith("tokens") else f"gt_{key}": value for key, value in annotations.items()},
+        }
+        frames.append(record)
+    return frames
+
+
+def synthetic_record(
+    scene: Scene, log: str, placement: Placement, real_tokens: tuple[str, str], cameras: Sequence[Cameras]
+) -> dict[str, Any]:
+    """`real_tokens` are those of the Stage-1 scene and of the real frame 4 s after it."""
+    shift = np.r_[placement.shift, 0.0]
+    frames = [
+        {
+            "token": scene.token if frame == NOW else f"{scene.token}-{frame}",
+            "timestamp": scene.times_us[frame],
+            "roadblock_ids": placement.route(scene.route),
+            "traffic_lights": _reports(scene.lights, frame, placement),
+            "annotations": _annotations(scene.tracks, frame, ego),
+            "ego_status": {
+                "ego_pose": ego[:3] + shift,
+                "ego_velocity": ego[3:5].astype(np.float32),
+                "ego_acceleration": ego[5:7].astype(np.float32),
+                "driving_command": _ONE_HOT[scene.commands[frame]],
+                "in_global_frame": True,
+            },
+            "lidar_path": None,
+            "camera_dict": cameras[frame],
+        }
+        for frame, ego in enumerate(scene.ego)
+    ]
+    future = {frame: int(scene.times_us[NOW]) + (frame - NOW) * FRAME_US for frame in range(HISTORY, HISTORY + HORIZON)}
+    return {
+        "scene_metadata": {
+            **{"log_name": log, "scene_token": scene.token, "map_name": placement.map_name},
+            **{"initial_token": scene.token, "num_history_frames": HISTORY, "num_future_frames": 0},
+            "corresponding_original_initial_token": real_tokens[0],
+            "corresponding_original_scene": real_tokens[1],
+        },
+        "frames": frames,
+        "extended_detections_tracks": [_detections(scene.tracks, *moment, shift) for moment in future.items()],
+        "extended_traffic_light_data": [_statuses(scene.lights, *moment, placement) for moment in future.items()],
+    }
+
+
+def _annotations(tracks: Tracks, frame: int, ego: Floats) -> dict[str, Any]:
+    seen = tracks.valid[:, frame]
+    pose, size, names = to_local(tracks.pose[seen, frame], ego), tracks.size[seen, frame], tracks.ids[seen].tolist()
+    return {
+        "boxes": np.c_[pose[:, :2], size[:, 2] / 2, size, pose[:, 2]],
+        "names": _NAMES[tracks.kind[seen, frame]],
+        "velocity_3d": np.c_[rotate(tracks.velocity[seen, frame], -ego[2]), np.zeros(len(pose))],
+        "instance_tokens": names,
+        "track_tokens": names,
+    }
+
+
+def _shown(lights: Lights, frame: int, placement: Placement) -> list[tuple[int, int]]:
+    pairs = zip(placement.lane_ids[lights.lanes].tolist(), lights.state[:, frame].tolist(), strict=True)
+    return [(int(fid), state) for fid, state in pairs if state != Light.UNKNOWN]
+
+
+def _reports(lights: Lights, frame: int, placement: Placement) -> list[tuple[int, bool]]:
+    return [(fid, state == Light.RED) for fid, state in _shown(lights, frame, placement)]
+
+
+def _statuses(lights: Lights, frame: int, time_us: int, placement: Placement) -> Instance:
+    statuses = [
+        Instance(
+            classes.LIGHT,
+            {"status": Call(classes.LIGHT_TYPE, (state,)), "lane_connector_id": fid, "timestamp": time_us},
+        )
+        for fid, state in _shown(lights, frame, placement)
+    ]
+    return Instance(classes.LIGHTS, {"traffic_lights": statuses})
+
+
+def _detections(tracks: Tracks, frame: int, time_us: int, shift: Floats) -> Instance:
+    rows = np.flatnonzero(tracks.valid[:, frame])
+    objects = []
+    for row in rows[np.argsort(tracks.kind[rows, frame], kind="stable")]:
+        name, kind = str(tracks.ids[row]), int(tracks.kind[row, frame])
+        (x, y, heading), (length, width, height) = (
+            (tracks.pose[row, frame] + shift).tolist(),
+            tracks.size[row, frame].tolist(),
+        )
+        vx, vy = tracks.velocity[row, frame].tolist()
+        velocity = slotted(classes.VECTOR, _x=vx, _y=vy, _array=np.array([vx, vy]))
+        centre = slotted(classes.POSE, x=x, y=y, heading=heading)
+        about = {"timestamp_us": time_us, "token": name, "track_id": None, "track_token": name, "category_name": None}
+        state = {
+            "_tracked_object_type": Call(classes.OBJECT_TYPE, (kind,)),
+            "_box": Instance(classes.BOX, {"_center": centre, "_length": length, "_width": width, "_height": height}),
+            "_metadata": Instance(classes.METADATA, about),
+            "instance_token": None,
+        }
+        if kind <= Kind.BICYCLE:
+            unknown = {"_angular_velocity": None, "_predictions": [], "_past_trajectory": None}
+            objects.append(
+                Instance(classes.AGENT, {**state, **unknown, "_velocity": velocity, "_initial_time_stamp": time_us})
+            )
+        else:
+            objects.append(
+                Instance(classes.STATIC, {**state, "velocity": velocity, "predictions": None, "past_trajectory": None})
+            )
+    return Instance(classes.DETECTIONS, {"tracked_objects": Instance(classes.OBJECTS, {"tracked_objects": objects})})
