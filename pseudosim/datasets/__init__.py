@@ -10,6 +10,7 @@ from pseudosim.errors import InputError
 
 # Each has `find_logs(path, maps)` and `LAYOUT`, and leaves slow imports until it reads a log.
 FORMATS = (
+    "pseudosim.datasets.open_format",
     "pseudosim.datasets.argoverse",
     "pseudosim.datasets.nuplan.database",
     "pseudosim.datasets.nuplan.openscene",

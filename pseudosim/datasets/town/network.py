@@ -18,7 +18,8 @@ class Lane:
     index: int
     block: str
     centre: Floats  # evenly spaced
-    outline: Floats
+    left: Floats  # (P, 2)
+    right: Floats
     speed_limit: float
     way: Way  # for a connector, the way that it comes from
     successors: list[int] = field(default_factory=list)
@@ -52,8 +53,8 @@ def lay_lanes(streets: Streets) -> Network:
         width, limit = way.profile.lane_width, way.profile.speed_limit
         for slot in range(way.profile.lanes):
             centre = curves.resampled(curves.beside(way.spine, -(slot + 0.5) * width), 1.5)
-            outline = curves.outline(way.spine, -slot * width, -(slot + 1) * width)
-            lanes.append(Lane(len(lanes), f"way-{way.index}", centre, outline, limit, way))
+            left, right = (curves.beside(way.spine, -edge * width)[:, :2] for edge in (slot, slot + 1))
+            lanes.append(Lane(len(lanes), f"way-{way.index}", centre, left, right, limit, way))
         way_lanes.append(lanes[-way.profile.lanes :])
 
     for junction in streets.junctions:
@@ -70,7 +71,8 @@ def lay_lanes(streets: Streets) -> Network:
                     index=len(lanes),
                     block=f"way-{entry.index}-to-{leaving.index}",
                     centre=centre,
-                    outline=curves.outline(centre, half, -half),
+                    left=curves.beside(centre, half)[:, :2],
+                    right=curves.beside(centre, -half)[:, :2],
                     speed_limit=min(source.speed_limit, target.speed_limit),
                     way=entry,
                     successors=[target.index],

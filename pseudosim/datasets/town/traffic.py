@@ -1,6 +1,7 @@
 """Runs a district's traffic and keeps a stretch of it."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Drive:
 
     network: Network
     ego: Floats  # (T, 7) as in `Scene.ego`
-    route: list[str]  # blocks
+    route: list[str]  # lanes
     signals: Ints  # (T, S) Light
     ids: Strings  # (N,)
     kind: Ints  # (N,)
@@ -110,9 +111,8 @@ def _signal_plan(junctions: int, steps: int, rng: np.random.Generator) -> Ints:
 
 
 def _route(network: Network, driven: Ints, turn: int) -> list[str]:
-    """The blocks driven, the turn that the expert had in mind at the end, and the way straight on from there."""
+    """The lanes driven, the turn that the expert had in mind at the end, and the way straight on from there."""
     lanes = [network.lanes[index] for index in (*driven, turn)]
     for _ in range(ROUTE_BEYOND):
         lanes.append(max((network.lanes[index] for index in lanes[-1].successors), key=lambda on: on.turn == STRAIGHT))
-    blocks = [lane.block for lane in lanes]
-    return [block for block, before in zip(blocks, [None, *blocks], strict=False) if block != before]
+    return [name for name, _ in groupby(lane.name for lane in lanes)]

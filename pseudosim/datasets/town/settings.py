@@ -1,0 +1,39 @@
+"""What can be chosen about the town's sensors."""
+
+from dataclasses import dataclass
+
+from pseudosim.errors import InputError
+
+# NAVSIM's cameras: metres ahead of the rear axle, metres to its left, and degrees to the left of straight ahead.
+MOUNTS = {
+    "cam_f0": (1.67, 0.0, 0.0),
+    "cam_l0": (1.65, 0.14, 55.0),
+    "cam_l1": (1.30, 0.63, 111.0),
+    "cam_l2": (-0.48, 0.54, 141.0),
+    "cam_r0": (1.65, -0.14, -55.0),
+    "cam_r1": (1.30, -0.63, -111.0),
+    "cam_r2": (-0.48, -0.54, -141.0),
+    "cam_b0": (-0.50, 0.0, 180.0),
+}
+RATES = (2, 5, 10)
+
+
+@dataclass(frozen=True)
+class SensorSettings:
+    width: int = 480
+    camera_hz: int = 5
+    lidar_hz: int = 5  # 0 for none
+    cameras: tuple[str, ...] = tuple(MOUNTS)
+    errors: bool = True  # in the recorded poses, calibration and exposure
+
+    def __post_init__(self) -> None:
+        if not 32 <= self.width <= 1920:
+            raise InputError(f"Images can be 32 to 1920 pixels wide, not {self.width}.")
+        if self.camera_hz not in RATES or self.lidar_hz not in (0, *RATES):
+            raise InputError(f"Sensors run at 2, 5 or 10 Hz, not {self.camera_hz} and {self.lidar_hz}.")
+        if not set(self.cameras) <= set(MOUNTS):
+            raise InputError(f"The town's cameras are {', '.join(MOUNTS)}, not {', '.join(self.cameras)}.")
+
+    @property
+    def height(self) -> int:
+        return round(self.width * 9 / 16)
