@@ -15,22 +15,23 @@ MOUNTS = {
     "cam_r2": (-0.48, -0.54, -141.0),
     "cam_b0": (-0.50, 0.0, 180.0),
 }
-RATES = (2, 5, 10)
 
 
 @dataclass(frozen=True)
 class SensorSettings:
     width: int = 480
-    camera_hz: int = 5
-    lidar_hz: int = 5  # 0 for none
+    camera_hz: int = 6  # an even rate puts an image at every keyframe
+    lidar_hz: int = 6  # 0 for none
     cameras: tuple[str, ...] = tuple(MOUNTS)
     errors: bool = True  # in the recorded poses, calibration and exposure
 
     def __post_init__(self) -> None:
         if not 32 <= self.width <= 1920:
             raise InputError(f"Images can be 32 to 1920 pixels wide, not {self.width}.")
-        if self.camera_hz not in RATES or self.lidar_hz not in (0, *RATES):
-            raise InputError(f"Sensors run at 2, 5 or 10 Hz, not {self.camera_hz} and {self.lidar_hz}.")
+        if not (2 <= self.camera_hz <= 20 and 0 <= self.lidar_hz <= 20):
+            raise InputError(
+                f"Cameras run at 2 to 20 Hz and the LiDAR at 0 to 20, not {self.camera_hz} and {self.lidar_hz}."
+            )
         if not set(self.cameras) <= set(MOUNTS):
             raise InputError(f"The town's cameras are {', '.join(MOUNTS)}, not {', '.join(self.cameras)}.")
 
