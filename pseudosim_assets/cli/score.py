@@ -93,9 +93,8 @@ def score(
         return print_json({"split": result.benchmark.name, "results": summaries})
     for row in summaries:
         stages = f" (Stage 1 {row['stage1']:.4f}, Stage 2 {row['stage2']:.4f})" if "stage1" in row else ""
-        say(
-            f"{row['protocol']}: {row['score']:.4f}{stages}, {row['scenes']:,} scenes, {row['traffic']} traffic: {row['csv']}"
-        )
+        scope = f"{row['scenes']:,} scenes, {row['traffic']} traffic"
+        say(f"{row['protocol']}: {row['score']:.4f}{stages}, {scope}: {row['csv']}")
 
 
 def _source(named: str) -> "Path | Planner":

@@ -9,6 +9,7 @@ from pseudosim.datasets.argoverse.tables import FUSION, read_columns, stacked
 from pseudosim.datasets.checks import ascending, reading
 from pseudosim.datasets.derive.log import assemble_log
 from pseudosim.datasets.derive.motion import STANDING_MPS, BoxRows
+from pseudosim.datasets.derive.parking import with_parking
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import rotate
@@ -55,7 +56,7 @@ def read_scenario(name: str, path: Path, map_file: Path) -> Log:
         # Published positions slow to half speed at both ends of every track, so they are not differentiated.
         ego_velocity = _without_spikes(rotate(velocity[ego], -poses[ego, 2]))
         times_us = int(columns["start_timestamp"][0]) // 1000 + steps * STEP_US
-        return assemble_log(name, road, FUSION, times_us, poses[ego], boxes, velocity=ego_velocity)
+        return with_parking(assemble_log(name, road, FUSION, times_us, poses[ego], boxes, velocity=ego_velocity))
 
 
 def _without_spikes(values: Floats) -> Floats:

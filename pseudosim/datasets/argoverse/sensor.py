@@ -13,6 +13,7 @@ from pseudosim.datasets.argoverse.tables import FUSION, poses_of, read_columns, 
 from pseudosim.datasets.checks import ascending, reading
 from pseudosim.datasets.derive.log import assemble_log
 from pseudosim.datasets.derive.motion import BoxRows
+from pseudosim.datasets.derive.parking import with_parking
 from pseudosim.datasets.rigid import planar
 from pseudosim.scene.arrays import Floats, Ints
 from pseudosim.scene.log import Log
@@ -56,7 +57,7 @@ def read_sensor_log(name: str, folder: Path, annotations: Path, map_file: Path) 
             centre=to_world[:, :3, 3],
             heading=planar(to_world)[:, 2],
         )
-        return assemble_log(name, road, FUSION, times_us, planar(at_frames), boxes, recording=recording)
+        return with_parking(assemble_log(name, road, FUSION, times_us, planar(at_frames), boxes, recording=recording))
 
 
 def _nearest(pose_times: Ints, times_us: Ints) -> Ints:
