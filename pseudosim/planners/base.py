@@ -96,6 +96,10 @@ class Planner(ABC):
     batch_size: int | None = None  # the most observations in one call; by default 64, or 8 with cameras
     stages: tuple[int, ...] = (1, 2)
 
+    def frames_of(self, camera: str) -> Collection[int]:
+        """Override this if cameras differ in the frames that they need."""
+        return self.camera_frames
+
     @abstractmethod
     def plan(self, observations: Sequence[Observation]) -> ArrayLike:
         """(N, 8, 3): rear-axle x, y, heading in each observation's ego frame at 0.5, 1.0, … 4.0 s.

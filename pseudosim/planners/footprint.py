@@ -71,7 +71,7 @@ def _is_users(file: Path) -> bool:
 
 def planner_files(planner: Planner) -> list[Path]:
     """Its source, the user's own modules that this imports, and its weights."""
-    module = sys.modules[type(planner).__module__]
+    module = sys.modules[type(getattr(planner, "wrapped", planner)).__module__]  # an adapter stands for what it wraps
     source, package = Path(module.__file__ or "").resolve(), module.__name__.partition(".")[0]
     sources = {source}
     pending = [] if package == "pseudosim" else [(source, module.__package__ or "")]

@@ -44,7 +44,8 @@ def _cameras(scene: Scene, planner: Planner) -> dict[str, CameraView]:
             raise InputError(f"Log {scene.log} has no camera {name}, only {', '.join(scene.views.images)}.")
         paths = scene.views.images[name]
         images = {
-            frame: _image(paths[frame], f"frame {frame} of {name} in {scene.token}") for frame in planner.camera_frames
+            frame: _image(paths[frame], f"frame {frame} of {name} in {scene.token}")
+            for frame in planner.frames_of(name)
         }
         views[name] = CameraView(rig[name], images)
     return views
