@@ -31,11 +31,11 @@ def write_town(
     *,
     seconds: float = 20.0,
     sensors: SensorSettings | None = None,
-    progress: Callable[[float, int], object] | None = None,
+    progress: Callable[[int, int], object] | None = None,
 ) -> list[Path]:
     """Each log has a district of its own, and depends only on the seed, its number and the settings.
 
-    Logs that are there already are kept. `progress` is told how many logs are done, with fractions, and of how many.
+    Logs that are there already are kept. `progress` is told how many more steps are done, and how many there are.
     """
     if not 1 <= logs <= MOST_LOGS or seed < 0:
         raise InputError(f"A town has 1 to {MOST_LOGS:,} logs and a seed of 0 or more, not {logs} and {seed}.")
@@ -45,21 +45,26 @@ def write_town(
     folders = [Path(directory) / f"town-{seed}-{index:04d}" for index in range(logs)]
     notes = [{"town": {"seed": seed, "index": index, **settings}} for index in range(logs)]
     written = [_is_written(folder, note) for folder, note in zip(folders, notes, strict=True)]
-    report = progress or (lambda done, total: None)
-    for index, folder in enumerate(folders):
-        if not written[index]:
-            drive = simulate(np.random.default_rng([seed, index]), seconds)
-            times_us = EPOCH_US + index * 3_600_000_000 + np.arange(len(drive.ego)) * STEP_US
-            with LogWriter(folder, PACIFICA, notes=notes[index], check=False) as log:
-                poses = body_poses(drive)
-                if sensors:
-                    from pseudosim.datasets.town.recorder import record
+    steps = round(seconds * 1e6 / STEP_US)
+    per_log = 1 + (len(sensors.captures(steps * STEP_US)) if sensors else 0)
 
-                    rng = np.random.default_rng([seed, index, 1])
-                    poses = record(log, drive, times_us, sensors, rng, lambda share, at=index: report(at + share, logs))  # type: ignore[misc]
-                write_map(log, drive.network)
-                write_drive(log, drive, times_us, poses)
-        report(index + 1, logs)
+    def advance(count: int) -> None:
+        if progress:
+            progress(count, logs * per_log)
+
+    advance(per_log * sum(written))
+    for index in np.flatnonzero(np.logical_not(written)).tolist():
+        drive = simulate(np.random.default_rng([seed, index]), seconds)
+        times_us = EPOCH_US + index * 3_600_000_000 + np.arange(len(drive.ego)) * STEP_US
+        with LogWriter(folders[index], PACIFICA, notes=notes[index], check=False) as log:
+            poses = body_poses(drive)
+            if sensors:
+                from pseudosim.datasets.town.recorder import record
+
+                poses = record(log, drive, times_us, sensors, np.random.default_rng([seed, index, 1]), advance)
+            write_map(log, drive.network)
+            write_drive(log, drive, times_us, poses)
+        advance(1)
     return folders
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -26,7 +25,6 @@ OPTICAL_AXES = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1
 LIDAR_POSITION = np.array([1.0, 0, 1.75])
 LIDAR_ELEVATIONS = np.radians(np.r_[np.linspace(-25, -7, 12), np.linspace(-6, 2, 19), np.linspace(3.5, 15, 9)])
 LIDAR_AZIMUTHS, LIDAR_RANGE = 720, 100.0
-TRIGGER_US = 50_000  # the cameras fire one after another, clockwise, within this time
 
 # Standard deviations, in metres and degrees. Poses: x, y, z, heading, pitch, roll.
 POSE_DRIFT = np.r_[0.08, 0.08, 0.04, np.radians([0.25, 0.15, 0.15])]
@@ -42,7 +40,7 @@ def record(
     times_us: Ints,
     settings: SensorSettings,
     rng: np.random.Generator,
-    progress: Callable[[float], object],
+    advance: Callable[[int], object],
 ) -> Floats:
     """Writes the sensors' files and the truth, and returns the body's poses as the car believes them to be."""
     truth = _truth(drive, times_us, settings, rng)
@@ -51,14 +49,8 @@ def record(
         log.camera(_miscalibrated(camera, rng) if settings.errors else camera)
     log.lidar(truth.lidar_to_ego)
 
-    def ticks(hertz: int, delay: float) -> list[int]:
-        times = times_us[0] + (np.arange(len(times_us) * 2 if hertz else 0) * 1e6 / max(hertz, 1) + delay).astype(int)
-        return times[times <= times_us[-1]].tolist()
-
-    captures: list[tuple[str | None, int]] = [(None, time) for time in ticks(settings.lidar_hz, 0)]
-    for name in settings.cameras:
-        captures += [(name, time) for time in ticks(settings.camera_hz, -MOUNTS[name][2] % 360 / 360 * TRIGGER_US)]
-    noises, done = rng.spawn(len(captures)), count(1)
+    captures = [(name, int(times_us[0]) + delay) for name, delay in settings.captures(int(times_us[-1] - times_us[0]))]
+    noises = rng.spawn(len(captures))
 
     def capture(first: int, stop: int) -> None:
         for (name, time), noise in zip(captures[first:stop], noises[first:stop], strict=True):
@@ -68,7 +60,7 @@ def record(
                 image = truth.render(name, time)
                 grainy = image + PIXEL_NOISE * noise.standard_normal((*image.shape[:2], 1), np.float32)
                 log.image(name, time, (grainy + 0.5).clip(0, 255).astype(np.uint8))
-            progress(next(done) / len(captures))
+            advance(1)
 
     spread(capture, len(captures), 8)
     error = POSE_DRIFT * _drift(rng, len(times_us), 6, DRIFT_S) + POSE_JITTER * rng.normal(size=truth.body.shape)

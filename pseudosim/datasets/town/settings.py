@@ -15,6 +15,7 @@ MOUNTS = {
     "cam_r2": (-0.48, -0.54, -141.0),
     "cam_b0": (-0.50, 0.0, 180.0),
 }
+TRIGGER_US = 50_000  # the cameras fire one after another, clockwise, within this time
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,13 @@ class SensorSettings:
     @property
     def height(self) -> int:
         return round(self.width * 9 / 16)
+
+    def captures(self, duration_us: int) -> list[tuple[str | None, int]]:
+        """The camera, or None for the LiDAR, and the time from the log's start of every image and sweep."""
+        clocks: list[tuple[str | None, int, float]] = [(None, self.lidar_hz, 0.0)] if self.lidar_hz else []
+        clocks += [(name, self.camera_hz, -MOUNTS[name][2] % 360 / 360 * TRIGGER_US) for name in self.cameras]
+        return [
+            (name, int(tick * 1e6 / hertz + delay))
+            for name, hertz, delay in clocks
+            for tick in range(int((duration_us - delay) * hertz / 1e6) + 1)
+        ]
