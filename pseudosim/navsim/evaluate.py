@@ -21,7 +21,7 @@ from pseudosim.threads import available
 
 MAX_WORKERS = 4  # by default: each holds the maps, and together they stay under 2 GB
 PLANS_PER_WORKER = 500  # fewer do not pay for starting one
-Progress = Callable[[str, int, int], object]  # what is being done, how much more is done, out of how much
+Progress = Callable[[str, int, int], object]  # what is being done, how much of it is, out of how much
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def evaluate(
         if short and any(method.protocol.version == 1 for method in methods):
             problems.add("Scenes too short for navsim-v1", "It needs 5 s of future: leave it out.", scene.token)
 
+    progress("Checking", 0, 1)
     benchmark = Survey(data, chosen, maps, problems, check, sensors=isinstance(source, Planner)).benchmark(stage_two)
+    progress("Checking", 1, 1)
     if isinstance(source, Path):
         _note_tokens(benchmark, list(trajectories), ignore_extra, problems)
     plans = checked_plans({token: plan for token, plan in trajectories.items() if token in benchmark.tokens}, problems)
@@ -66,7 +68,7 @@ def evaluate(
     if isinstance(source, Planner):
         plans = _plan(source, benchmark, progress)
     workers = workers or min(available(), MAX_WORKERS, len(plans) // PLANS_PER_WORKER)
-    tables = score_plans(benchmark, plans, methods, workers, lambda count: progress("Scoring", count, len(plans)))
+    tables = score_plans(benchmark, plans, methods, workers, lambda done: progress("Scoring", done, len(plans)))
     return Evaluation(benchmark, plans, methods, tables)
 
 
@@ -109,5 +111,5 @@ def _plan(planner: Planner, benchmark: Benchmark, progress: Progress) -> dict[st
             else:
                 plans[scene.token] = plan.poses
         problems.raise_any(f"Nothing was scored: the planner failed in the log {name}.")
-        progress("Planning", len(scenes), len(benchmark.tokens))
+        progress("Planning", len(plans), len(benchmark.tokens))
     return plans

@@ -52,17 +52,17 @@ def score_plans(
     workers: int = 1,
     progress: Callable[[int], object] | None = None,
 ) -> list[ResultTable]:
-    """One table per method, with rows in the order of `plans`. `progress` is told each log's count of plans."""
+    """One table per method, with rows in the order of `plans`. `progress` is told how many are scored."""
     jobs = [
         _Job(benchmark.dataset.handles[log], scenes, {token: plans[token] for token in _partners(scenes)}, methods)
         for log, scenes in benchmark.by_log().items()
     ]
     outcomes: list[dict[str, Outcome]] = [{} for _ in methods]
-    for job, results in zip(jobs, across(_score_log, jobs, workers), strict=True):
+    for results in across(_score_log, jobs, workers):
         for gathered, result in zip(outcomes, results, strict=True):
             gathered |= result
         if progress:
-            progress(len(job.plans))
+            progress(max(map(len, outcomes)))
     return [
         _table(benchmark, method.protocol, {token: found[token] for token in plans if token in found})
         for method, found in zip(methods, outcomes, strict=True)

@@ -97,9 +97,9 @@ def label(
         for selection, of_log in zip(selections, wanted, strict=True)
         if of_log
     ]
-    progress(total - sum(counts), total)
+    progress(done := total - sum(counts), total)
     for count, _ in zip(counts, across(_label_log, jobs, processes), strict=True):
-        progress(count, total)
+        progress(done := done + count, total)
     _join([path for of_log in parts for path in of_log], folder / "whole", whole).replace(out)
     shutil.rmtree(folder)
     return Labelled(total, sum(counts), len(plans))

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
-from pseudosim_assets.cli.bars import bars
 from pseudosim_assets.cli.official import SPLIT_HELP, DataOption, MapsOption, check_target
 from pseudosim_assets.cli.output import print_json, say
 
@@ -29,10 +28,13 @@ def label(
 ) -> None:
     """Score a trajectory vocabulary in every scene, for training. Run it again to resume. Needs no home."""
     from pseudosim.training import labels
+    from pseudosim_assets.cli.bars import Bars
 
     check_target(out, ".parquet")
-    with bars() as progress:
-        done = labels.label(vocabulary, out, data, split, maps, protocol, traffic, workers, partial(progress, "Scenes"))
+    with Bars() as bars:
+        done = labels.label(
+            vocabulary, out, data, split, maps, protocol, traffic, workers, partial(bars.show, "Scenes")
+        )
     if as_json:
         return print_json({**done._asdict(), "protocol": protocol, "out": out})
     earlier = f" ({done.scenes - done.computed:,} of them earlier)" if done.computed < done.scenes else ""

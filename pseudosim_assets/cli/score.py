@@ -10,7 +10,6 @@ import typer
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
-from pseudosim_assets.cli.bars import bars
 from pseudosim_assets.cli.official import SPLIT_HELP, DataOption, MapsOption, TeamOption, check_target, team_of
 from pseudosim_assets.cli.output import print_json, say
 
@@ -50,6 +49,7 @@ def score(
     """Score a submission or an agent on a NAVSIM split, and write the official CSV. Needs no home."""
     from pseudosim.navsim import submission as submissions
     from pseudosim.navsim.evaluate import evaluate
+    from pseudosim_assets.cli.bars import Bars
 
     check_target(out, ".csv")
     members = team_of(team)
@@ -58,7 +58,7 @@ def score(
         if write_submission.resolve() == Path(submission).resolve():
             raise InputError(f"--write-submission would overwrite {submission}, which is being scored.")
     protocols = [name.strip() for entry in protocol or ["navsim-v2"] for name in entry.split(",")]
-    with bars() as progress, redirect_stdout(sys.stderr):  # agents print
+    with Bars() as bars, redirect_stdout(sys.stderr):  # agents print
         result = evaluate(
             _source(submission),
             data,
@@ -70,7 +70,7 @@ def score(
             seed=seed,
             ignore_extra=ignore_extra,
             workers=workers,
-            progress=progress,
+            progress=bars.show,
         )
     summaries = []
     for method, table in zip(result.methods, result.tables, strict=True):
