@@ -9,7 +9,7 @@ from pseudosim.metrics import comfort
 from pseudosim.metrics.judge import Findings, Judge
 from pseudosim.scene.arrays import Floats, Ints
 from pseudosim.scene.tracks import Kind, Tracks
-from pseudosim.simulation.objects import first_sight
+from pseudosim.simulation.objects import first_sight, poses_of
 from pseudosim.simulation.state import DT, PUBLIC_COLUMNS, STEPS
 from pseudosim.simulation.traffic import make_workspace, react
 
@@ -52,7 +52,7 @@ def _moved(judge: Judge, states: Floats, tracks: Tracks) -> Tracks:
     objects, everyone = judge.private_objects(), np.ones(len(tracks), np.int64)
     react(judge.traffic, make_workspace(judge.traffic), states, judge.setting.vehicle, everyone, objects)
     boxes, valid, sight = objects.boxes[:, :STEPS], objects.present[:, :STEPS], first_sight(tracks)
-    pose = np.dstack([boxes[..., :2], np.arctan2(boxes[..., 3], boxes[..., 2])]) * valid[..., None]
+    pose = poses_of(boxes) * valid[..., None]
     velocity = np.zeros((*valid.shape, 2))
     velocity[:, 1:] = np.diff(pose[..., :2], axis=1) / DT * (valid[:, 1:] & valid[:, :-1])[..., None]
     return Tracks(

@@ -12,6 +12,7 @@ from pseudosim.metrics.judge import Judge
 from pseudosim.metrics.progress import ego_progress
 from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, protocol_named
 from pseudosim.planners.pdm_closed import PdmClosed
+from pseudosim.planners.rule_based import Moment
 from pseudosim.plans import as_plans, check_values
 from pseudosim.scene.arrays import Bools, Floats
 from pseudosim.scene.poses import rotate
@@ -96,7 +97,7 @@ class Scorer:
         history = history_states(scene.times_us[:HISTORY], scene.ego[:HISTORY])
         self._judge = Judge(setting, lights, objects, drivers, self.protocol.version, history)
 
-        best = PdmClosed().best(setting, scene.tracks, scene.lights, self.protocol)
+        best = PdmClosed().reference(setting, Moment.now(setting, scene.tracks, scene.lights), self.protocol)
         references = resample(best[None], sampling_at(self._time_us, np.arange(STEPS) * 100_000))
         has_human = not scene.synthetic and self.protocol.version > 1
         if has_human:

@@ -24,24 +24,28 @@ def make_paths(lines: Ragged) -> Ragged:
 def _make_paths(points: Floats, offsets: Ints) -> tuple[Floats, Ints]:
     path = np.zeros((len(points) + 2 * len(offsets), COLUMNS))
     starts = np.zeros(len(offsets), np.int64)
-    count = 0
     for line in range(len(offsets) - 1):
-        first = count
-        for point in range(offsets[line], offsets[line + 1]):
-            x, y = points[point, 0], points[point, 1]
-            if count > first:
-                dx, dy = x - path[count - 1, X], y - path[count - 1, Y]
-                if dx * dx + dy * dy <= COINCIDENT_M**2:
-                    continue
-                path[count - 1, HEADING] = path[count, HEADING] = math.atan2(dy, dx)
-            path[count, X], path[count, Y] = x, y
-            count += 1
-        if count < first + 2:
-            path[first + 1, X], path[first + 1, Y] = path[first, X], path[first, Y]
-            count = first + 2
-        measure(path[first:count])
-        starts[line + 1] = count
-    return path[:count], starts
+        first = starts[line]
+        starts[line + 1] = first + write_line(path[first:], points[offsets[line] : offsets[line + 1]])
+        measure(path[first : starts[line + 1]])
+    return path[: starts[-1]], starts
+
+
+@kernel
+def write_line(path: Floats, points: Floats) -> int:
+    """Write X, Y and HEADING at the start of `path`, and return how many vertices that took: at least two."""
+    count = 0
+    for point in points:
+        if count:
+            dx, dy = point[0] - path[count - 1, X], point[1] - path[count - 1, Y]
+            if dx * dx + dy * dy <= COINCIDENT_M**2:
+                continue
+            path[count - 1, HEADING] = path[count, HEADING] = math.atan2(dy, dx)
+        path[count, X], path[count, Y] = point[0], point[1]
+        count += 1
+    if count < 2:
+        path[1, X], path[1, Y], path[0, HEADING], path[1, HEADING] = path[0, X], path[0, Y], 0.0, 0.0
+    return max(count, 2)
 
 
 @kernel

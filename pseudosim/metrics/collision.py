@@ -11,6 +11,7 @@ from pseudosim.simulation.objects import SPANS, STOPPED_SPEED, Objects, span_ste
 from pseudosim.simulation.state import COS, SIN, X, Y, box_of, speed_of
 
 CONE = math.cos(math.radians(30))  # within it of the ego's axis, an object is ahead or behind
+BLAMELESS, AT_FAULT, SIDEWAYS = range(3)  # contact from the side is the ego's fault unless it is in its lane
 
 
 @inline
@@ -32,15 +33,15 @@ def _first_contact(states: Floats, vehicle: Vehicle, objects: Objects, index: in
 
 
 @inline
-def _is_at_fault(state: Floats, ego: Box, other: Box, other_is_stopped: bool, ground: Ground) -> bool:
+def blame(state: Floats, ego: Box, other: Box, other_is_stopped: bool) -> int:
     if speed_of(state) <= STOPPED_SPEED:
-        return False
+        return BLAMELESS
     if other_is_stopped:
-        return True
+        return AT_FAULT
     if bearing_cosine(state, other) < -CONE:
-        return False
+        return BLAMELESS
     nose = advanced(ego, ego.half_length)
-    return touches(Box(nose.x, nose.y, nose.cos, nose.sin, 0.0, nose.half_width), other) or is_astray(ground, ego)
+    return AT_FAULT if touches(Box(nose.x, nose.y, nose.cos, nose.sin, 0.0, nose.half_width), other) else SIDEWAYS
 
 
 @kernel
@@ -54,8 +55,9 @@ def no_collision(
         if step < 0:
             continue
         value, other = 0.0 if objects.is_agent[index] else 0.5, load(objects.boxes[index, step], 0)
-        if (value < worst[0] or (value == worst[0] and step < worst[1])) and _is_at_fault(
-            states[step], box_of(states[step], vehicle), other, objects.is_stopped[index], ground
-        ):
-            worst = (value, step, index)
+        if value < worst[0] or (value == worst[0] and step < worst[1]):
+            ego = box_of(states[step], vehicle)
+            verdict = blame(states[step], ego, other, objects.is_stopped[index])
+            if verdict == AT_FAULT or (verdict == SIDEWAYS and is_astray(ground, ego)):
+                worst = (value, step, index)
     return worst

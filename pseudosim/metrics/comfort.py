@@ -8,7 +8,17 @@ import numpy as np
 from pseudosim.compiled import builder, inline, kernel
 from pseudosim.geometry.boxes import wrapped
 from pseudosim.scene.arrays import Floats, Ints
-from pseudosim.simulation.state import AX, AY, DT, HEADING, STEPS, YAW_ACCELERATION, YAW_RATE, logged_states
+from pseudosim.simulation.state import (
+    AX,
+    AY,
+    DT,
+    HEADING,
+    STEPS,
+    YAW_ACCELERATION,
+    YAW_RATE,
+    logged_states,
+    resampled_ego,
+)
 
 LONGITUDINAL, LATERAL, MAGNITUDE, JERK, LONGITUDINAL_JERK, YAW, YAW_CHANGE = range(7)
 SIGNALS = (
@@ -124,8 +134,7 @@ def history_states(times_us: Ints, ego: Floats) -> Floats:
     """The logged past at 10 Hz. Unless jitter stretches it beyond 1.5 s, NAVSIM leaves out the sample at −0.1 s."""
     elapsed = times_us - times_us[0]
     samples = np.arange(max(-(-int(elapsed[-1]) // 100_000) - 1, 0)) * 100_000
-    columns = [np.unwrap(column) if index == HEADING else column for index, column in enumerate(ego.T)]
-    return logged_states(np.column_stack([np.interp(samples, elapsed, column) for column in columns]))
+    return logged_states(resampled_ego(ego, elapsed, samples))
 
 
 def extended_comfort(later: Floats, earlier: Floats, gap_s: float) -> Floats:

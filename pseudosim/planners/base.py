@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pseudosim.scene.arrays import Floats, Ints
 from pseudosim.scene.lights import Lights
+from pseudosim.scene.poses import to_local, to_world
 from pseudosim.scene.road import RoadMap
+from pseudosim.scene.scene import HORIZON
 from pseudosim.scene.sensors import Camera
 from pseudosim.scene.tracks import Tracks
 from pseudosim.scene.vehicle import Vehicle
@@ -106,3 +108,16 @@ class Planner(ABC):
 
         (N, 40, 3), every 0.1 s, works too.
         """
+
+    def plan_far(self, observations: Sequence[Observation]) -> ArrayLike:
+        """(N, 16, 3): the plan over 8 s, which only the correlation study asks for.
+
+        By default the plan's last 0.5 s is repeated, which keeps its speed and curvature.
+        """
+        plans = np.asarray(self.plan(observations), float)
+        stride = plans.shape[1] // HORIZON
+        poses = list(np.moveaxis(plans[:, stride - 1 :: stride], 1, 0))
+        move = to_local(poses[-1], poses[-2])
+        for _ in range(HORIZON):
+            poses.append(to_world(move, poses[-1]))
+        return np.stack(poses, axis=1)

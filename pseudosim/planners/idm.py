@@ -1,7 +1,6 @@
 """nuPlan's IDM planner: follow the route's lanes behind whatever stands on them now."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,12 +10,9 @@ from pseudosim.compiled import builder, scratch
 from pseudosim.geometry.boxes import Box, advanced, load, touches
 from pseudosim.geometry.paths import ARC, pose_at, project
 from pseudosim.geometry.shapes import SHAPE, TOUCH_M, meets, set_box
-from pseudosim.planners.base import Observation, Planner
-from pseudosim.planners.privileged import setting_of
+from pseudosim.planners.rule_based import Driver, Moment, RuleBased, Trajectory, idm_of
 from pseudosim.scene.arrays import Floats
-from pseudosim.scene.poses import to_local
-from pseudosim.scene.scene import FRAME_S, HORIZON, NOW
-from pseudosim.simulation.forecast import Present
+from pseudosim.scene.scene import FRAME_S, HORIZON
 from pseudosim.simulation.ground import map_polygons
 from pseudosim.simulation.idm import Idm, idm_acceleration
 from pseudosim.simulation.obstacles import Obstacles, light_blocks, nearest_obstacle, set_corridor, speed_along
@@ -30,7 +26,7 @@ _CORRIDOR_S = 8.0
 
 
 @dataclass
-class IdmPlanner(Planner):
+class IdmPlanner(RuleBased):
     fallback_speed: float = 10.0  # where the map has no limit
     min_gap_m: float = 1.0
     headway_s: float = 1.5
@@ -38,24 +34,21 @@ class IdmPlanner(Planner):
     braking: float = 3.0
     radius_m: float = 40.0
 
-    sees = ("ego", "world")
-
-    def plan(self, observations: Sequence[Observation]) -> Floats:
-        return np.array([self._plan(observation) for observation in observations])
-
-    def _plan(self, observation: Observation) -> Floats:
-        world, setting = observation.world, setting_of(observation)
-        chain = _chain(setting)
-        path = joined_path(world.road, chain) if chain else setting.route.centerline
-        present = Present.of(world.tracks, NOW)
-        near = present.distances(setting.box) < self.radius_m
-        lights = red_lights(world.road, world.lights, setting.route.lanes, np.array([NOW]))
-        speeds = np.hypot(*present.velocity[near].T)
-        obstacles = Obstacles(present.boxes[near, None].copy(), speeds, map_polygons(world.road), lights)
+    def driver(self, setting: Setting, replans: bool) -> Driver:
+        """Its lanes and its target speed are chosen once, for the whole drive."""
+        road, vehicle, chain, idm = setting.road, setting.vehicle, _chain(setting), idm_of(self, exponent=4)
+        path = joined_path(road, chain) if chain else setting.route.centerline
         target = max(setting.speed_limit(np.array(chain), self.fallback_speed), speed_of(setting.state))
-        idm = Idm(float(self.min_gap_m), float(self.headway_s), float(self.acceleration), float(self.braking))
-        poses = _follow(path, setting.box, setting.vehicle.centre, setting.state[VX], target, idm, obstacles)
-        return to_local(poses, world.pose)
+
+        def drive(moment: Moment, far: bool = False) -> Trajectory:
+            ego = setting.at(moment.state).box
+            near = moment.present.distances(ego) < self.radius_m
+            lights = red_lights(road, moment.lights, setting.route.lanes, np.array([moment.frame]))
+            speeds = np.hypot(*moment.present.velocity[near].T)
+            obstacles = Obstacles(moment.present.boxes[near, None].copy(), speeds, map_polygons(road), lights)
+            return Trajectory(FRAME_S, _follow(path, ego, vehicle.centre, moment.state[VX], target, idm, obstacles))
+
+        return drive
 
 
 def _chain(setting: Setting) -> tuple[int, ...]:
@@ -82,12 +75,16 @@ def _chain(setting: Setting) -> tuple[int, ...]:
 def _follow(
     path: Floats, ego: Box, centre: float, speed: float, target: float, idm: Idm, obstacles: Obstacles
 ) -> Floats:
-    """(8, 3) rear-axle poses in the world. It is the box's centre that runs along the path."""
+    """(17, 3) rear-axle poses over 8 s, from the ego's place on the path. It is the box's centre that runs along the path."""
     last, count, lights = max(len(path) - 2, 1), len(obstacles.speeds), obstacles.lights
-    shapes, poses = scratch(3, SHAPE), np.empty((HORIZON, 3))
+    shapes, poses = scratch(3, SHAPE), np.empty((2 * HORIZON + 1, 3))
     corridor, own, shape = shapes[0], shapes[1], shapes[2]
     blocking, progress = np.empty(count + len(lights.lanes)), project(path, ego.x, ego.y, math.inf)[0]
-    for step in range(HORIZON):
+    for step in range(len(poses)):
+        x, y, heading = pose_at(path, 0, last, progress)
+        planned = Box(x, y, math.cos(heading), math.sin(heading), ego.half_length, ego.half_width)
+        axle, ego = advanced(planned, -centre), planned if step else ego
+        poses[step, 0], poses[step, 1], poses[step, 2] = axle.x, axle.y, heading
         start = min(progress, path[last, ARC])
         set_corridor(corridor, path, last, start, start + _CORRIDOR_S * target, ego.half_width, False)
         set_box(own, ego)
@@ -104,8 +101,4 @@ def _follow(
         leader_speed = speed_along(obstacles, leader, ego) if 0 <= leader < count else 0.0
         acceleration = idm_acceleration(idm, speed, target, gap, leader_speed)
         progress, speed = progress + FRAME_S * speed, max(speed + FRAME_S * acceleration, 0.0)
-        x, y, heading = pose_at(path, 0, last, progress)
-        ego = Box(x, y, math.cos(heading), math.sin(heading), ego.half_length, ego.half_width)
-        axle = advanced(ego, -centre)
-        poses[step, 0], poses[step, 1], poses[step, 2] = axle.x, axle.y, heading
     return poses

@@ -15,6 +15,7 @@ from pseudosim.scene.scene import HISTORY
 
 BUILT_IN = {
     "constant-velocity": "pseudosim.planners.kinematic:ConstantVelocity",
+    "constant-kinematics": "pseudosim.planners.kinematic:ConstantKinematics",
     "stand-still": "pseudosim.planners.kinematic:StandStill",
     "human": "pseudosim.planners.recorded:Human",
     "idm": "pseudosim.planners.idm:IdmPlanner",

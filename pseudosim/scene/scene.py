@@ -18,6 +18,7 @@ FRAME_US = 500_000
 HISTORY = 4  # frames, the current one included
 NOW = HISTORY - 1  # index of the current frame
 HORIZON = 8  # frames in a plan
+COMMAND_AHEAD_M = 20.0
 
 
 def is_evenly_spaced(times_us: Ints) -> Bools:
@@ -32,6 +33,11 @@ class Command(IntEnum):
     STRAIGHT = 1
     RIGHT = 2
     UNKNOWN = 3
+
+    @classmethod
+    def towards(cls, aside_m: float) -> "Command":
+        """OpenScene's rule, from how far to the left the route lies `COMMAND_AHEAD_M` further along it."""
+        return cls.LEFT if aside_m >= 2.0 else cls.RIGHT if aside_m <= -2.0 else cls.STRAIGHT
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The map around one scene, as the rules read it."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from pseudosim.geometry.boxes import Box, corner
 from pseudosim.geometry.polygons import Polygons, contain_each, contains, index_polygons, is_near
 from pseudosim.geometry.regions import Region, in_region, make_region
 from pseudosim.scene.arrays import Bools, Floats, Ints
+from pseudosim.scene.per_map import per_map
 from pseudosim.scene.road import AreaKind, RoadMap
 
 MAP_REACH_M = 100.0
@@ -24,7 +24,7 @@ class Ground(NamedTuple):
     lanes: Ints
 
 
-@lru_cache(maxsize=16)
+@per_map()
 def map_polygons(road: RoadMap) -> Polygons:
     return index_polygons(np.concatenate([road.lanes.polygons, road.blocks.polygons, road.areas.polygons]))
 
@@ -46,12 +46,16 @@ def lanes_under(road: RoadMap, points: Floats) -> tuple[Ints, Ints, Bools]:
 
     Connectors count only for a point that is in an intersection and in no lane.
     """
-    point, area = _containing(road, points, road.areas.tree, len(road.lanes) + len(road.blocks))
-    in_junction = np.bincount(point[road.areas.kind[area] == AreaKind.INTERSECTION], minlength=len(points)) > 0
+    in_junction = in_intersection(road, points)
     point, lane = _containing(road, points, road.lanes.tree, 0)
     in_lane = np.bincount(point[~road.lanes.is_connector[lane]], minlength=len(points)) > 0
     usable = ~road.lanes.is_connector[lane] | (in_junction & ~in_lane)[point]
     return point[usable], lane[usable], in_lane | in_junction
+
+
+def in_intersection(road: RoadMap, points: Floats) -> Bools:
+    point, area = _containing(road, points, road.areas.tree, len(road.lanes) + len(road.blocks))
+    return np.bincount(point[road.areas.kind[area] == AreaKind.INTERSECTION], minlength=len(points)) > 0
 
 
 def _containing(road: RoadMap, points: Floats, tree: shapely.STRtree, first: int) -> tuple[Ints, Ints]:

@@ -46,17 +46,17 @@ def first_sight(tracks: Tracks) -> FirstSight:
     return FirstSight(tracks.kind[first], tracks.size[first], np.hypot(*tracks.velocity[first].T))
 
 
-def interpolate(tracks: Tracks, size: Floats) -> tuple[Floats, Bools]:
-    """Boxes and presence at 10 Hz. Gaps are bridged, and an object seen only once stands there throughout."""
-    return _interpolate(np.ascontiguousarray(tracks.pose), np.ascontiguousarray(tracks.valid), size)
+def interpolate(tracks: Tracks, size: Floats, freeze_glimpses: bool = True) -> tuple[Floats, Bools]:
+    """Boxes and presence at 10 Hz. Gaps are bridged. In NAVSIM, an object seen only once stands there throughout."""
+    return _interpolate(np.ascontiguousarray(tracks.pose), np.ascontiguousarray(tracks.valid), size, freeze_glimpses)
 
 
 @builder
-def _interpolate(pose: Floats, valid: Bools, size: Floats) -> tuple[Floats, Bools]:
+def _interpolate(pose: Floats, valid: Bools, size: Floats, freeze_glimpses: bool) -> tuple[Floats, Bools]:
     steps = (valid.shape[1] - 1) * STEPS_PER_FRAME + 1
     boxes, present = np.zeros((len(valid), steps, BOX)), np.zeros((len(valid), steps), np.bool_)
     for track in range(len(valid)):
-        sightings, previous = 0, 0
+        sightings, previous = int(not freeze_glimpses), 0
         for frame in range(valid.shape[1]):
             sightings += valid[track, frame]
         for frame in range(valid.shape[1]):
@@ -83,16 +83,24 @@ def replayed(tracks: Tracks, ego: Box, drop_touching: bool) -> Objects:
     sight = first_sight(tracks)
     boxes, present = interpolate(tracks, sight.size)
     if drop_touching:
-        present[touching_at_start(boxes, ego) & present[:, 0]] = False
+        present[touching(boxes[:, 0].copy(), ego) & present[:, 0]] = False
     return make_objects(boxes, present, sight.kind, sight.speed, ego)
 
 
+def boxes_of(poses: Floats, sizes: Floats) -> Floats:
+    return np.concatenate([poses[..., :2], np.cos(poses[..., 2:]), np.sin(poses[..., 2:]), sizes[..., :2] / 2], axis=-1)
+
+
+def poses_of(boxes: Floats) -> Floats:
+    return np.concatenate([boxes[..., :2], np.arctan2(boxes[..., 3:4], boxes[..., 2:3])], axis=-1)
+
+
 @builder
-def touching_at_start(boxes: Floats, ego: Box) -> Bools:
-    touching = np.empty(len(boxes), np.bool_)
+def touching(boxes: Floats, ego: Box) -> Bools:
+    found = np.empty(len(boxes), np.bool_)
     for index in range(len(boxes)):
-        touching[index] = touches(ego, load(boxes[index, 0], 0))
-    return touching
+        found[index] = touches(ego, load(boxes[index], 0))
+    return found
 
 
 @inline

@@ -13,9 +13,7 @@ from pseudosim.scene.arrays import Floats
 from pseudosim.scene.vehicle import Vehicle
 from pseudosim.simulation.idm import Idm, idm_acceleration
 from pseudosim.simulation.obstacles import Obstacles, light_blocks, nearest_obstacle, set_corridor, speed_along
-from pseudosim.simulation.state import DT, STEPS, VX, box_of
-
-CORRIDOR_S = 5.0
+from pseudosim.simulation.state import DT, VX, box_of
 
 
 @builder
@@ -31,13 +29,22 @@ def offset_path(centerline: Floats, offset: float) -> Floats:
 
 
 @builder
-def propose(path: Floats, state: Floats, vehicle: Vehicle, targets: Floats, idm: Idm, obstacles: Obstacles) -> Floats:
-    """(len(targets), 41, 3) world poses along one path. The first lies on the path, not at the ego."""
+def propose(
+    path: Floats,
+    state: Floats,
+    vehicle: Vehicle,
+    targets: Floats,
+    idm: Idm,
+    obstacles: Obstacles,
+    steps: int,
+    corridor_s: float,
+) -> Floats:
+    """(len(targets), steps, 3) world poses along one path. The first lies on the path, not at the ego."""
     last, count, lights = len(path) - 1, len(obstacles.speeds), obstacles.lights
     shapes, ego = scratch(2, SHAPE), box_of(state, vehicle)
     corridor, shape = shapes[0], shapes[1]
     start = project(path, state[0], state[1], math.inf)[0]
-    set_corridor(corridor, path, last, start, start + CORRIDOR_S * max(targets), ego.half_width, True)
+    set_corridor(corridor, path, last, start, start + corridor_s * max(targets), ego.half_width, True)
 
     arcs = np.empty(count + len(lights.lanes))  # of the obstacles that touch the corridor
     set_box(shape, ego)
@@ -49,11 +56,11 @@ def propose(path: Floats, state: Floats, vehicle: Vehicle, targets: Floats, idm:
         if not already_on_it and light_blocks(obstacles, light, path, corridor):
             arcs[count + light] = project(path, lights.centroids[light, 0], lights.centroids[light, 1], math.inf)[0]
 
-    poses = np.empty((len(targets), STEPS, 3))
+    poses = np.empty((len(targets), steps, 3))
     progress, speed, leader_arc, leader_speed, leader_rear = np.zeros((5, len(targets)))
     for policy in range(len(targets)):
         progress[policy], speed[policy] = start, state[VX]
-    for step in range(STEPS):
+    for step in range(steps):
         if step > 0 and step % 2 == 0:  # until the first look, a standing obstacle seems to be 1 m ahead
             for index in range(count):
                 if step == 2 or obstacles.speeds[index] > 0.0:

@@ -1,6 +1,5 @@
 """Red lights. NAVSIM has no stop lines: a red connector's whole polygon is forbidden ground."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,9 @@ from pseudosim.geometry.boxes import BOX
 from pseudosim.geometry.paths import ARC, make_paths
 from pseudosim.geometry.polygons import Polygons, contains, rings_of
 from pseudosim.geometry.shapes import BODY, HULL, SHAPE, distance, set_band
-from pseudosim.scene.arrays import Bools, Floats, Ints
+from pseudosim.scene.arrays import Bools, Floats, Ints, Shapes
 from pseudosim.scene.lights import Light, Lights
+from pseudosim.scene.per_map import per_map
 from pseudosim.scene.road import RoadMap
 
 
@@ -35,9 +35,15 @@ def red_lights(road: RoadMap, lights: Lights, route_lanes: Ints, frames: Ints) -
     return RedLights(lanes[owner], np.ascontiguousarray(red[chosen][owner]), *geometry)
 
 
-@lru_cache(maxsize=64)
+@per_map(64)
 def _outlines(road: RoadMap, lanes: tuple[int, ...]) -> tuple[Ints, Floats, Floats, Floats]:
     polygons = road.lanes.polygons[list(lanes)]
+    owner, path, outlines = outlines_of(polygons)
+    return owner, path, outlines, shapely.get_coordinates(shapely.centroid(polygons[owner]))
+
+
+def outlines_of(polygons: Shapes) -> tuple[Ints, Floats, Floats]:
+    """For every ring: its polygon, the path that all the rings share, and its shape on that path."""
     rings, owner = rings_of(polygons)
     paths = make_paths(rings)
     outlines = np.zeros((len(rings), SHAPE))
@@ -46,7 +52,7 @@ def _outlines(road: RoadMap, lanes: tuple[int, ...]) -> tuple[Ints, Floats, Floa
         set_band(outline, paths.values, first, last, 0.0, paths.values[last, ARC], 0.0)
         low, high = rings[ring].min(axis=0), rings[ring].max(axis=0)
         outline[HULL : HULL + BOX] = *(low + high) / 2, 1.0, 0.0, *(high - low) / 2 + 1e-6  # a loop has no chord
-    return owner, paths.values, outlines, shapely.get_coordinates(shapely.centroid(polygons[owner]))
+    return owner, paths.values, outlines
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Collection
-from functools import lru_cache
 from itertools import count, islice, pairwise
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import shapely
 
 from pseudosim.geometry.paths import ARC, HEADING, make_paths, measure
 from pseudosim.scene.arrays import Floats, Ints, Ragged
+from pseudosim.scene.per_map import per_map
 from pseudosim.scene.poses import box_corners, wrap
 from pseudosim.scene.road import RoadMap
 from pseudosim.scene.vehicle import Vehicle
@@ -34,7 +34,7 @@ def plan_route(road: RoadMap, logged: Ints, pose: Floats, vehicle: Vehicle) -> R
     if len(lanes) == 0:
         ahead = pose[:2] + 200 * np.array([np.cos(pose[2]), np.sin(pose[2])])
         return Route(blocks, lanes, lanes, make_paths(Ragged(np.stack([pose[:2], ahead]), np.array([0, 2]))).values)
-    chain = _chain(road, tuple(blocks.tolist()), _start_lane(road, lanes, pose, vehicle))
+    chain = _chain(road, tuple(blocks.tolist()), start_lane(road, lanes, pose, vehicle))
     return Route(blocks, lanes, np.array(chain), joined_path(road, chain))
 
 
@@ -42,12 +42,12 @@ def lanes_of(road: RoadMap, blocks: Ints) -> Ints:
     return road.block_lanes.take(blocks).values
 
 
-@lru_cache(maxsize=4096)
+@per_map(4096)
 def lane_path(road: RoadMap, lane: int) -> Floats:
     return make_paths(road.lanes.baselines.take(np.array([lane]))).values
 
 
-@lru_cache(maxsize=32)
+@per_map(32)
 def joined_path(road: RoadMap, chain: tuple[int, ...]) -> Floats:
     """The lanes' whole baselines, with the doubled vertices at their joints."""
     path = np.concatenate([lane_path(road, lane) for lane in chain])
@@ -102,7 +102,7 @@ def _corrected(road: RoadMap, route: list[int], pose: Floats) -> list[int]:
     return list(_mended(road, tuple(route)))
 
 
-@lru_cache(maxsize=256)
+@per_map(256)
 def _mended(road: RoadMap, route: tuple[int, ...]) -> tuple[int, ...]:
     """With its gaps filled, and cut where it first crosses itself."""
     blocks = road.blocks
@@ -120,7 +120,7 @@ def _mended(road: RoadMap, route: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(filled[:cut]))
 
 
-def _start_lane(road: RoadMap, lanes: Ints, pose: Floats, vehicle: Vehicle) -> int:
+def start_lane(road: RoadMap, lanes: Ints, pose: Floats, vehicle: Vehicle) -> int:
     if under := lanes[shapely.intersects_xy(road.lanes.polygons[lanes], pose[0], pose[1])].tolist():
         return min(under, key=lambda lane: _misfit(road, lane, pose)[1])
     return nearest_lane(road, lanes, pose, vehicle)
@@ -136,7 +136,7 @@ def nearest_lane(road: RoadMap, lanes: Ints, pose: Floats, vehicle: Vehicle) -> 
     return int(lanes[np.nan_to_num(shapely.distance(polygons, box), nan=np.inf).argmin()])
 
 
-@lru_cache(maxsize=256)
+@per_map(256)
 def _chain(road: RoadMap, blocks: tuple[int, ...], start: int) -> tuple[int, ...]:
     """The shortest way along the route without changing lanes, or failing that the one with the most lanes."""
     goal = blocks[blocks.index(road.lanes.block[start]) :][:_WINDOW][-1]

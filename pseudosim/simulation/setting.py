@@ -20,6 +20,7 @@ class Setting:
     vehicle: Vehicle
     state: Floats  # the ego's, at step 0
     route: Route
+    mapped_at: "Setting | None" = None  # an earlier setting, near enough to share its crop of the map
 
     @classmethod
     def of(cls, road: RoadMap, vehicle: Vehicle, ego: Floats, logged_route: Ints) -> Self:
@@ -33,12 +34,18 @@ class Setting:
 
     @cached_property
     def ground(self) -> Ground:
-        return crop(self.road, self.box, self.route.lanes)
+        return self.mapped_at.ground if self.mapped_at else crop(self.road, self.box, self.route.lanes)
+
+    def at(self, state: Floats) -> Self:
+        """Later on the same drive, with the same route."""
+        origin = self.mapped_at or self
+        is_near = abs(state[0] - origin.state[0]) + abs(state[1] - origin.state[1]) < 30.0
+        return type(self)(self.road, self.vehicle, state, self.route, origin if is_near else None)
 
     def drive(self, references: Floats) -> Floats:
         return drive(references, self.state, self.vehicle.wheelbase)
 
-    def speed_limit(self, chain: Ints, fallback: float) -> float:
-        """That of the chain's first lane."""
-        limit = self.road.lanes.speed_limit[chain[0]] if len(chain) else 0.0
+    def speed_limit(self, lanes: Ints, fallback: float) -> float:
+        """That of the first of these lanes."""
+        limit = self.road.lanes.speed_limit[lanes[0]] if len(lanes) else 0.0
         return float(limit if limit > 0 else fallback)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pseudosim.compiled import inline
 from pseudosim.geometry.boxes import Box
-from pseudosim.scene.arrays import Floats
+from pseudosim.scene.arrays import Floats, Ints
 from pseudosim.scene.vehicle import Vehicle
 
 DT = 0.1
@@ -25,6 +25,12 @@ def logged_states(ego: Floats) -> Floats:
     states[..., : ego.shape[-1]] = ego
     states[..., COS], states[..., SIN] = np.cos(ego[..., HEADING]), np.sin(ego[..., HEADING])
     return states
+
+
+def resampled_ego(ego: Floats, times: Ints, wanted: Ints) -> Floats:
+    """Rows of `Scene.ego` at other times, linearly."""
+    columns = [np.unwrap(column) if index == HEADING else column for index, column in enumerate(ego.T)]
+    return np.column_stack([np.interp(wanted, times, column) for column in columns])
 
 
 @inline

@@ -85,6 +85,31 @@ def place(path: Floats, driver: Floats, state: Floats, progress: float, speed: f
     set_band(state[CORRIDOR:], path, first, last, progress if progress < end else last_segment, end, half_width)
 
 
+@inline
+def gap_to(path: Floats, state: Floats, other_path: Floats, other: Floats, nearest: float) -> float:
+    """From what a driver occupies to a shape on its way. Infinite if that is off its way or not within `nearest`."""
+    own = state[OCCUPIED:]
+    if nearest < math.inf and squared_bound(load(own, HULL), load(other, HULL)) > nearest * nearest:
+        return math.inf
+    if not meets(path, state[CORRIDOR:], other_path, other):
+        return math.inf
+    return distance(path, own, other_path, other, max(nearest, TOUCH_M))
+
+
+@inline
+def speed_seen(state: Floats, leader: Floats) -> float:
+    return leader[SPEED] * (leader[COS] * state[COS] + leader[SIN] * state[SIN])
+
+
+@inline
+def follow(path: Floats, driver: Floats, now: Floats, then: Floats, gap: float, leader_speed: float, dt: float) -> None:
+    """One step of IDM. With no leader, the end of the path acts as a standing obstacle."""
+    if gap == math.inf:
+        gap = path[int(driver[LAST]), ARC] - now[PROGRESS] - driver[HALF_LENGTH]
+    acceleration = idm_acceleration(TRAFFIC_IDM, now[SPEED], driver[TARGET], gap, leader_speed)
+    place(path, driver, then, now[PROGRESS] + dt * now[SPEED], max(now[SPEED] + dt * acceleration, 0.0))
+
+
 @compiled(inline="always")  # only a function that numba itself inlines can return a view to a kernel
 def _state(traffic: Traffic, work: Workspace, member: int) -> Floats:
     step = work.steps[member]
@@ -94,7 +119,6 @@ def _state(traffic: Traffic, work: Workspace, member: int) -> Floats:
 @inline
 def _move(traffic: Traffic, work: Workspace, driver: int, step: int) -> None:
     path, now = traffic.path, _state(traffic, work, driver)
-    own, corridor = now[OCCUPIED:], now[CORRIDOR:]
     leader, gap, as_recorded = _NOBODY, math.inf, False
     if work.steps[driver] != _DISTURBED:
         recorded = traffic.undisturbed[step, driver]
@@ -106,34 +130,21 @@ def _move(traffic: Traffic, work: Workspace, driver: int, step: int) -> None:
         if as_recorded and work.steps[other] != _DISTURBED:
             continue
         state = _state(traffic, work, other)
-        shape = state[OCCUPIED:]
-        if state[GONE] or (gap < math.inf and squared_bound(load(own, HULL), load(shape, HULL)) > gap * gap):
+        if state[GONE]:
             continue
-        if not meets(path, corridor, path, shape):
-            continue
-        found = distance(path, own, path, shape, max(gap, TOUCH_M))
-        if found < gap or (found == 0.0 and _wins_tie(path, shape, _state(traffic, work, leader)[OCCUPIED:])):
+        found = gap_to(path, now, path, state[OCCUPIED:], gap)
+        if found < gap or (
+            found == 0.0 and middle_y(path, state[OCCUPIED:]) < middle_y(path, _state(traffic, work, leader)[OCCUPIED:])
+        ):  # of several that touch it, GEOS's nearest-neighbour search returns the southernmost
             leader, gap = other, found
     if as_recorded and leader == recorded_leader:
         work.steps[driver] = step
         return
-    fixed = traffic.drivers[driver]
-    if leader == _NOBODY:  # the end of the lane acts as a standing obstacle
-        room, leader_speed = path[int(fixed[LAST]), ARC] - now[PROGRESS] - fixed[HALF_LENGTH], 0.0
-    else:
-        ahead = _state(traffic, work, leader)
-        room, leader_speed = gap, ahead[SPEED] * (ahead[COS] * now[COS] + ahead[SIN] * now[SIN])
-    acceleration = idm_acceleration(TRAFFIC_IDM, now[SPEED], fixed[TARGET], room, leader_speed)
+    leader_speed = 0.0 if leader == _NOBODY else speed_seen(now, _state(traffic, work, leader))
     then = work.states[driver]
-    place(path, fixed, then, now[PROGRESS] + DT * now[SPEED], max(now[SPEED] + DT * acceleration, 0.0))
+    follow(path, traffic.drivers[driver], now, then, gap, leader_speed, DT)
     then[GAP], then[LEADER] = gap, leader
     work.steps[driver] = _DISTURBED
-
-
-@inline
-def _wins_tie(path: Floats, shape: Floats, holder: Floats) -> bool:
-    """GEOS's nearest-neighbour search returns the southernmost of several touching shapes."""
-    return middle_y(path, shape) < middle_y(path, holder)
 
 
 @kernel

@@ -9,7 +9,7 @@ from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_world
 from pseudosim.scene.scene import HISTORY, HORIZON, NOW, Scene
 from pseudosim.scene.tracks import Tracks
-from pseudosim.simulation.objects import first_sight, interpolate
+from pseudosim.simulation.objects import first_sight, interpolate, poses_of
 from pseudosim.simulation.state import STEPS, STEPS_PER_FRAME
 from pseudosim.starts.bank import Bank
 from pseudosim.starts.rejection import Yielded
@@ -57,8 +57,7 @@ def _delayed(tracks: Tracks, yielded: Yielded) -> Tracks:
     speeds[:, : HORIZON + 1] = yielded.speeds
     is_late = (reached < np.arange(reached.shape[1]) * STEPS_PER_FRAME)[..., None]
     pose, velocity, shown = tracks.pose.copy(), tracks.velocity.copy(), tracks.valid.copy()
-    late_pose = np.dstack([moved[..., :2], np.arctan2(moved[..., 3], moved[..., 2])])
-    pose[rows, NOW:] = np.where(is_late, late_pose, logged.pose) * valid[..., None]
+    pose[rows, NOW:] = np.where(is_late, poses_of(moved), logged.pose) * valid[..., None]
     velocity[rows, NOW:] = np.where(is_late, speeds[..., None] * moved[..., 2:4], logged.velocity) * valid[..., None]
     shown[rows, NOW:] = valid
     return replace(tracks, pose=pose, velocity=velocity, valid=shown)

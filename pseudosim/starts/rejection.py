@@ -8,7 +8,7 @@ import numpy as np
 from pseudosim.metrics.judge import Judge
 from pseudosim.scene.arrays import Floats, Ints, Strings
 from pseudosim.scene.scene import HISTORY, NOW, Scene
-from pseudosim.simulation.objects import FirstSight, first_sight, interpolate, make_objects, touching_at_start
+from pseudosim.simulation.objects import FirstSight, first_sight, interpolate, make_objects, touching
 from pseudosim.simulation.red_lights import red_lights
 from pseudosim.simulation.route import lanes_of
 from pseudosim.simulation.setting import Setting
@@ -47,11 +47,7 @@ class Examiner:
     def of(cls, scene: Scene, setting: Setting, later_route: Ints, human: Floats) -> Self:
         tracks = scene.tracks.frames(slice(NOW, HISTORY + scene.future_frames))
         sight = first_sight(tracks)
-        boxes, present = interpolate(tracks, sight.size)
-        # The scorer freezes an object seen once for the whole horizon; here it is only where it was seen.
-        glimpsed = tracks.valid.sum(axis=1) == 1
-        present[glimpsed] = False
-        present[glimpsed, ::STEPS_PER_FRAME] = tracks.valid[glimpsed]
+        boxes, present = interpolate(tracks, sight.size, freeze_glimpses=False)
         objects = make_objects(boxes[:, :STEPS].copy(), present[:, :STEPS].copy(), sight.kind, sight.speed, setting.box)
         lanes = lanes_of(scene.road, np.union1d(scene.route, later_route))
         judge = Judge(
@@ -74,8 +70,8 @@ class Examiner:
         terms = judge(approach[None]).terms()
         broken = {rule: terms[rule][0] < self.excused[rule] for rule in REASONS}
         # Nothing excuses the start itself: every planner would score 0 there.
-        touching = touching_at_start(judge.objects.boxes[:, -1:].copy(), box_of(approach[-1], vehicle))
-        broken["nc"] |= (touching & judge.objects.present[:, -1]).any()
+        touched = touching(judge.objects.boxes[:, -1].copy(), box_of(approach[-1], vehicle))
+        broken["nc"] |= (touched & judge.objects.present[:, -1]).any()
         if not (self.excused["dac"] and self.excused["tlc"]):
             red = np.repeat(judge.lights.red[:, -1:], STEPS, axis=1)
             standing = replace(judge, lights=judge.lights._replace(red=red))(

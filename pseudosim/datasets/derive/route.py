@@ -10,7 +10,7 @@ from pseudosim.datasets.derive.lines import along, arc_lengths, end_headings, he
 from pseudosim.scene.arrays import Floats, Ints, Ragged
 from pseudosim.scene.poses import to_local, wrap
 from pseudosim.scene.road import RoadMap
-from pseudosim.scene.scene import Command
+from pseudosim.scene.scene import COMMAND_AHEAD_M, Command
 
 OFF_ROAD = -1
 REACH_M = 4.0  # a lane further than this from the ego is not the one it is on
@@ -18,7 +18,6 @@ LANE_CHANGE_COST, JUMP_COST, OFF_ROAD_COST = 1.0, 40.0, 30.0  # against squared 
 HEADING_COST = 10.0  # per squared radian
 ONWARD_M = 300.0  # well past what two stages at motorway speed cover
 ROUTE_BLOCKS = 31  # the scorer looks 30 ahead
-COMMAND_AHEAD_M, COMMAND_ASIDE_M = 20.0, 2.0  # OpenScene's
 
 
 def routes_and_commands(road: RoadMap, poses: Floats, route: Sequence[int] | None = None) -> tuple[Ragged, Ints]:
@@ -132,6 +131,4 @@ def _command(road: RoadMap, pose: Floats, lane: int, blocks: Sequence[int]) -> C
         line = np.concatenate([line, onward[1:] - onward[0] + line[-1]])  # a change of lane is no turn
     origin = np.r_[along(line, here), heading_at(line, here)]
     aside = to_local(np.r_[along(line, here + COMMAND_AHEAD_M), 0.0], origin)[1]
-    return (
-        Command.LEFT if aside >= COMMAND_ASIDE_M else Command.RIGHT if aside <= -COMMAND_ASIDE_M else Command.STRAIGHT
-    )
+    return Command.towards(aside)
