@@ -11,6 +11,7 @@ SIGHT_STEP = 3.0
 SIGHT_POINTS = 22
 COMFORTABLE_BRAKING = 1.8
 HARDEST_BRAKING = 7.0
+TRAIL_S = 2.5
 STARTLE_S = 120.0  # mean time between a driver's sudden stops
 
 
@@ -51,7 +52,13 @@ def _intended(world: World, me: Record, distance: float) -> tuple[float, float, 
     if me.old_lane >= 0:
         done = min((me.travelled + distance - me.change_start) / me.change_length, 1.0)
         left += me.change_offset * (1 - done * done * (3 - 2 * done))
-    return x - left * sin, y + left * cos, cos, sin, min(top_speed, world.paths[lane].speed_limit) * me.haste
+    return (
+        x - left * sin,
+        y + left * cos,
+        cos,
+        sin,
+        min(top_speed * me.daring, world.paths[lane].speed_limit * me.haste),
+    )
 
 
 @kernel
@@ -113,6 +120,8 @@ def _for_vehicles(world: World, index: int, line: Floats, points: int) -> float:
         # Oncoming traffic is left to the junction's rules; otherwise two drivers could wait for each other.
         if other.lane == me.lane or (clearance < 0.3 and aligned > -0.3 and gap > -0.5):
             acceleration = min(acceleration, _follow(me, gap, max(other.speed * aligned, 0.0)))
+            if index == 0:  # like a fleet driver, the expert also hangs back from where its leader was just now
+                acceleration = min(acceleration, max(_follow(me, gap - other.trail - 1.5, other.trail / TRAIL_S), -0.7))
     return acceleration
 
 
@@ -123,13 +132,14 @@ def _for_pedestrians(world: World, me: Record, line: Floats, points: int) -> flo
     for walker in world.walkers:
         if not walker.crossing or (walker.x - me.x) ** 2 + (walker.y - me.y) ** 2 > reach:
             continue
-        for seconds in range(6):
+        waiting = walker.speed < 0.05  # for a vehicle to get out of the way, perhaps this one
+        for seconds in range(1 if waiting else 6):
             stride = min(seconds * walker.pace, walker.far_kerb - walker.along)
             along, left, _ = _on_line(line, points, walker.x + stride * walker.cos, walker.y + stride * walker.sin)
             gap = along - me.front
             # A driver who could not stop for someone still far from the lane passes in front of them.
             can_stop = gap > (stopping_distance(me.speed, 3.5) + 0.5 if seconds > 1 else -0.5)
-            if abs(left) < me.width / 2 + 0.8 and can_stop:
+            if abs(left) < me.width / 2 + (0.2 if waiting else 0.8) and can_stop:
                 acceleration = min(acceleration, _stop_within(me, gap - min(2.5, gap / 2 + 0.5 / (me.speed + 0.1))))
     return acceleration
 
@@ -156,6 +166,7 @@ def _move(world: World, me: Record, acceleration: float) -> None:
     me.heading += swing
     me.cos, me.sin = math.cos(me.heading), math.sin(me.heading)
     me.travelled += distance
+    me.trail += distance - me.trail * STEP_S / TRAIL_S
     if me.travelled > me.change_start + me.change_length:
         me.old_lane = -1
 

@@ -4,20 +4,21 @@ import numpy as np
 
 from pseudosim.datasets.town import curves
 from pseudosim.datasets.town.network import LEFT, RIGHT, STRAIGHT, Network, conflict_zones
-from pseudosim.datasets.town.roadside import BICYCLE, Obstruction, vehicle_sizes
+from pseudosim.datasets.town.roadside import BICYCLE, Obstruction, Roadside, vehicle_sizes
 from pseudosim.datasets.town.state import DRIVER, PATH, POINT, WALKER, World
 from pseudosim.datasets.town.streets import CROSSWALK, Streets
 from pseudosim.scene.arrays import Floats, offsets_of
+from pseudosim.scene.poses import to_local
 from pseudosim.scene.vehicle import PACIFICA
 
-SIDEWAYS_ACCELERATION = 2.0  # what drivers accept in a bend, m/s²
+SIDEWAYS_ACCELERATION = 1.5  # what drivers accept in a bend, m/s²
 TURN_ODDS = {STRAIGHT: 2.0, LEFT: 1.0, RIGHT: 1.0}
 
 
-def populate(network: Network, obstructions: list[Obstruction], rng: np.random.Generator) -> tuple[World, Floats]:
+def populate(network: Network, roadside: Roadside, rng: np.random.Generator) -> tuple[World, Floats]:
     """The world, and the sizes of its drivers and then its pedestrians."""
     lanes = network.lanes
-    walkers, walks, walk_signals = _pedestrians(network.streets, rng)
+    walkers, walks, walk_signals = _pedestrians(network.streets, np.array(roadside.pose), rng)
     walkers["path"] = len(lanes) + np.arange(len(walkers))
     paths, points = _path_tables([lane.centre for lane in lanes] + walks)
     paths["signal"] = [lane.signal for lane in lanes] + walk_signals
@@ -29,7 +30,7 @@ def populate(network: Network, obstructions: list[Obstruction], rng: np.random.G
     for side_by_side in network.way_lanes:
         indices = [lane.index for lane in side_by_side]
         paths["left"][indices[1:]], paths["right"][indices[:-1]] = indices[:-1], indices[1:]
-    for obstruction in obstructions:
+    for obstruction in roadside.obstructions:
         _mark_obstruction(network, obstruction, paths, points)
 
     choices, odds = np.zeros((len(lanes), 6), np.int64), np.zeros((len(lanes), 6))
@@ -71,7 +72,7 @@ def _mark_obstruction(network: Network, obstruction: Obstruction, paths: np.ndar
         return
     # The kerbside lane swings out, and those beside it make room in turn, the oncoming ones by keeping right.
     slack = (way.profile.lane_width - PACIFICA.width) / 2
-    nudge = obstruction.depth + 0.65 - slack
+    nudge = obstruction.depth + 0.8 - slack
     knots = [obstruction.start - 20, obstruction.start - 6, obstruction.end + 1, obstruction.end + 14]
     for lane in network.way_lanes[way.index][::-1] + network.way_lanes[way.index ^ 1]:
         path = paths[lane.index]
@@ -107,6 +108,7 @@ def _drivers(lanes: np.ndarray, points: np.ndarray, rng: np.random.Generator) ->
     for name, low, high in (
         ("speed", 2, 4),
         ("haste", 0.85, 1.12),  # times the limit
+        ("daring", 0.95, 1.25),  # times the speed that a bend allows
         ("headway", 0.9, 1.8),
         ("vigour", 1.1, 2.1),  # acceleration from rest
         ("courtesy", 0.2, 1.3),  # seconds left to others
@@ -123,11 +125,14 @@ def _drivers(lanes: np.ndarray, points: np.ndarray, rng: np.random.Generator) ->
     drivers["length"], drivers["width"], drivers["front"] = sizes[:, 0], sizes[:, 1], 0.76 * sizes[:, 0]
     expert = drivers[0]
     expert["front"], expert["courtesy"], expert["bias"] = PACIFICA.front, 1.2, 0.7 * expert["bias"]
-    expert["haste"], expert["headway"], expert["vigour"] = rng.uniform([0.85, 1.4, 1.2], [1.0, 1.9, 1.8])
+    expert["haste"], expert["headway"], expert["vigour"] = rng.uniform([0.92, 1.4, 1.4], [1.05, 1.9, 2.0])
+    expert["daring"] = rng.uniform(0.86, 0.98)
     return drivers, sizes
 
 
-def _pedestrians(streets: Streets, rng: np.random.Generator) -> tuple[np.ndarray, list[Floats], list[int]]:
+def _pedestrians(
+    streets: Streets, standing: Floats, rng: np.random.Generator
+) -> tuple[np.ndarray, list[Floats], list[int]]:
     """Each follows a pavement, crosses the road at its crosswalk or short of it, and follows the other pavement."""
     arms = [(junction, arm) for junction in streets.junctions for arm in junction.entries]
     walkers = np.zeros(int(len(arms) * rng.uniform(0.6, 2.8)), WALKER)
@@ -140,7 +145,10 @@ def _pedestrians(streets: Streets, rng: np.random.Generator) -> tuple[np.ndarray
             spine = np.concatenate([way.spine, mouth])
             signals.append(junction.signal(arm + 1))
         else:
-            spine = way.spine[: rng.integers(len(way.spine) // 2, len(way.spine) - 2)]
+            places = rng.permutation(np.arange(len(way.spine) // 2, len(way.spine) - 1))[:6]
+            relative = np.abs(to_local(standing, way.spine[places, None]))
+            in_the_way = ((relative[..., 0] < 3.2) & (relative[..., 1] < way.profile.kerb + 1)).any(axis=1)
+            spine = way.spine[: np.r_[places[~in_the_way] + 1, len(way.spine)][0]]
             signals.append(-1)
         right = (way.profile.kerb + rng.uniform(1.5, 2.7)) * rng.choice([-1, 1])
         there, back = curves.beside(spine, -right), curves.beside(spine, right)[::-1]

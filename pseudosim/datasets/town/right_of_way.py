@@ -14,7 +14,8 @@ from pseudosim.datasets.town.state import (
 from pseudosim.scene.arrays import Ints
 from pseudosim.scene.lights import Light
 
-GREEN, RED = int(Light.GREEN), int(Light.RED)
+GREEN = int(Light.GREEN)
+PATIENCE_STEPS = 120  # then a driver takes the first gap that those with priority can still open
 WHIM_S = 30.0  # mean time between lane changes that no slow leader calls for
 CLOSURE_MARGIN = 7.0  # drivers wait this far before a closure, which leaves room to steer round it
 
@@ -33,10 +34,11 @@ def ask_to_enter(world: World, me: Record, lights: Ints) -> None:
     distance = -past_line(world, me)
     if me.cleared and distance < stopping_distance(me.speed, 2.8) + 0.3:
         return
-    if me.speed < 0.6 and distance < 4:
-        me.has_stopped = 1
-    barred = (turn.signal >= 0 and lights[turn.signal] != GREEN) or (turn.must_stop and not me.has_stopped)
-    if barred or distance > stopping_distance(me.speed, 1.2) + 1.5 * me.speed + 6 or _is_queued(world, me):
+    is_green = turn.signal < 0 or lights[turn.signal] == GREEN
+    if is_green and me.speed < 0.6 and distance < 4:
+        me.waited += 1
+    too_far = distance > stopping_distance(me.speed, 1.2) + 1.5 * me.speed + 6
+    if not is_green or (turn.must_stop and not me.waited) or too_far or _is_queued(world, me):
         me.cleared = 0
     elif not me.cleared:
         me.cleared = _has_gap(world, me, lights)
@@ -67,10 +69,10 @@ def _has_gap(world: World, me: Record, lights: Ints) -> bool:
             arrival = time_to_cover(world.conflicts[me.turn, other.turn, 0] - mine, me.speed, me.vigour)
             if their_rest > (arrival - 0.5) * other.speed:
                 return False
-        elif their_turn.priority > world.paths[me.turn].priority and (other.speed > 1 or theirs > -4):
-            if their_turn.signal >= 0 and lights[their_turn.signal] == RED:
+        elif their_turn.priority > world.paths[me.turn].priority and me.waited < PATIENCE_STEPS:
+            if (their_turn.signal >= 0 and lights[their_turn.signal] != GREEN) or (other.speed < 1 and theirs < -4):
                 continue
-            crossing = time_to_cover(world.conflicts[me.turn, other.turn, 1] + me.length - mine, me.speed, 1.2)
+            crossing = time_to_cover(world.conflicts[me.turn, other.turn, 1] + me.length - mine, me.speed, me.vigour)
             if -theirs < (crossing + me.courtesy) * max(other.speed, 1.0):
                 return False
     return True
@@ -120,6 +122,6 @@ def _has_room(world: World, me: Record, target: int, along: float) -> bool:
             gap = -lead - other.front - (me.length - me.front)
             closing = max(other.speed - me.speed, 0.0)
             needed = me.courtesy * other.speed + 0.5 * closing + stopping_distance(closing, 2.5 - me.courtesy)
-        if gap < needed + 1.5:
+        if gap < needed + (1.5 if lead > 0 or other.speed > 0.1 else 0.0):
             return False
     return True

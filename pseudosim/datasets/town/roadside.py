@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pseudosim.datasets.town.streets import PARKING_WIDTH, Streets, Way
-from pseudosim.scene.arrays import Floats
+from pseudosim.scene.arrays import Bools, Floats
 from pseudosim.scene.tracks import Kind
 
 # Length, width and height of a small car, a saloon, an SUV, a van and a lorry, with their shares of the traffic.
@@ -23,6 +23,9 @@ class Obstruction:
     end: float
     depth: float
     closed: bool
+
+    def is_clear(self, along: Floats) -> Bools:
+        return (along < self.start - 4) | (along > self.end + 4)
 
 
 @dataclass(eq=False)
@@ -51,7 +54,7 @@ def furnish(streets: Streets, rng: np.random.Generator) -> Roadside:
         for way in pair:
             if way.profile.parking:
                 _park(way, obstruction if way is obstructed else None, roadside, rng)
-            _furnish_pavement(way, roadside, rng)
+            _furnish_pavement(way, obstruction, roadside, rng)
     return roadside
 
 
@@ -69,9 +72,9 @@ def _obstruct(way: Way, roadside: Roadside, rng: np.random.Generator) -> Obstruc
             roadside.add(Kind.TRAFFIC_CONE, (0.35, 0.35, 0.72), way.poses(start + along, taper))
             roadside.add(Kind.CZONE_SIGN, (0.4, 1.1, 1.6), way.poses(np.array([start + 5]), middle + 0.6))
             roadside.add(Kind.BARRIER, (0.5, 2.0, 1.0), way.poses(start + np.array([8.0, 13.0]), middle + 0.4))
-    elif way.length > 46 and draw > 0.45:
+    elif way.length > 52 and draw > 0.45:
         size = vehicle_sizes(rng, 1)
-        middle, depth = rng.uniform(22, way.length - 22), rng.uniform(0.3, 1.0)
+        middle, depth = rng.uniform(30, way.length - 20), rng.uniform(0.3, 1.0)
         obstruction = Obstruction(way, middle - size[0, 0] / 2, middle + size[0, 0] / 2, depth, closed=False)
         roadside.add(Kind.VEHICLE, size, way.poses(np.array([middle]), profile.edge - depth + size[0, 1] / 2))
     else:
@@ -81,10 +84,10 @@ def _obstruct(way: Way, roadside: Roadside, rng: np.random.Generator) -> Obstruc
 
 
 def _park(way: Way, obstruction: Obstruction | None, roadside: Roadside, rng: np.random.Generator) -> None:
-    slots = np.arange(7, way.length - 6, 6.5)
-    taken = rng.random(len(slots)) < rng.uniform(0.35, 0.95)
+    slots = np.arange(13.5, way.length - 9, 6.5)
+    taken = rng.random(len(slots)) < rng.uniform(0.4, 1.0)
     if obstruction:
-        taken &= (slots < obstruction.start - 4) | (slots > obstruction.end + 4)
+        taken &= obstruction.is_clear(slots)
     count = int(taken.sum())
     sizes = vehicle_sizes(rng, count, classes=4)
     right = way.profile.edge + PARKING_WIDTH - sizes[:, 1] / 2 - rng.uniform(0.05, 0.3, count)
@@ -93,12 +96,15 @@ def _park(way: Way, obstruction: Obstruction | None, roadside: Roadside, rng: np
     roadside.add(Kind.VEHICLE, sizes, poses)
 
 
-def _furnish_pavement(way: Way, roadside: Roadside, rng: np.random.Generator) -> None:
+def _furnish_pavement(way: Way, obstruction: Obstruction | None, roadside: Roadside, rng: np.random.Generator) -> None:
+    starts = list(rng.permutation(np.arange(2, max(way.length - 11, 25), 11)))
     for kind, size, chance, most, spacing in (
         (Kind.BARRIER, (0.25, 0.25, 1.0), 0.25, 6, 1.8),  # bollards
         (Kind.BICYCLE, (1.7, 0.5, 1.1), 0.25, 3, 2.2),
         (Kind.GENERIC_OBJECT, (0.6, 0.6, 1.05), 0.3, 1, 0.0),  # a bin
     ):
         if rng.random() < chance:
-            along = rng.uniform(2, max(3, way.length - 12)) + spacing * np.arange(rng.integers(most) + 1)
+            along = starts.pop() + spacing * np.arange(rng.integers(most) + 1)
+            if obstruction:
+                along = along[obstruction.is_clear(along)]
             roadside.add(kind, size, way.poses(along, way.profile.kerb + 0.65))

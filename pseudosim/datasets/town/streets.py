@@ -12,8 +12,8 @@ from pseudosim.scene.arrays import Floats
 
 GRID = 4
 MPH = 0.44704
-PARKING_WIDTH = 2.3
-GUTTER_WIDTH = 0.3
+PARKING_WIDTH = 2.5
+SHOULDER_WIDTH = 0.8
 PAVEMENT_WIDTH = 3.2
 CROSSWALK = (0.8, 3.8)  # where it begins and ends, beyond the stop line
 
@@ -41,7 +41,7 @@ class Profile:
 
     @property
     def kerb(self) -> float:
-        return self.edge + (PARKING_WIDTH if self.parking else GUTTER_WIDTH)
+        return self.edge + (PARKING_WIDTH if self.parking else SHOULDER_WIDTH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Junction:
             entry, leaving = self.entries[arm], self.exits[following]
             start = curves.beside(entry.spine[-1], -entry.profile.kerb)
             end = curves.beside(leaving.spine[0], -leaving.profile.kerb)
-            corners[arm] = curves.join(start, end, 1.0, roundness=0.56 if (following - arm) % 4 == 1 else 0.62)
+            corners[arm] = curves.join(start, end, 1.0, roundness=0.5 if (following - arm) % 4 == 1 else 0.62)
         return corners
 
     @property
@@ -119,18 +119,18 @@ Node = tuple[int, int]
 def plan_streets(rng: np.random.Generator) -> Streets:
     nodes = list(product(range(GRID), range(GRID)))
     profiles = _road_profiles(rng)
-    lines = np.cumsum(rng.uniform(80, 125, (2, GRID)), axis=1)
+    lines = np.cumsum(rng.uniform(88, 135, (2, GRID)), axis=1)
     turn = rng.uniform(-np.pi, np.pi)
     origin = complex(*rng.uniform(1000, 5000, 2))
 
     mouths = {}
     for node in nodes:
         centre = complex(*(lines[(0, 1), node] + rng.uniform(-10, 10, 2))) * np.exp(1j * turn) + origin
-        bearings = turn + rng.uniform(-0.28, 0.28) + rng.uniform(-0.1, 0.1, 2)
+        bearings = turn + rng.uniform(-0.22, 0.22) + rng.uniform(-0.1, 0.1, 2)
         arms = {arm: profiles[road] for arm, road in _roads_at(node).items() if road in profiles}
         for arm, profile in arms.items():
             across = max((other.kerb for side, other in arms.items() if (side - arm) % 2), default=4.0)
-            setback = across + 0.2 * profile.kerb + (7.0 if len(arms) > 2 else 11.0)
+            setback = across + 0.2 * profile.kerb + (9.5 if len(arms) > 2 else 15.0)
             pose = np.array([centre.real, centre.imag, bearings[arm % 2] + arm * np.pi / 2])
             mouths[node, arm] = curves.ahead(pose, setback)
 

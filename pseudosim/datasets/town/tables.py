@@ -72,8 +72,7 @@ def write_map(log: LogWriter, network: Network) -> None:
     streets = network.streets
     areas = [("intersection", junction.index, junction.outline) for junction in streets.junctions]
     for way in streets.ways:
-        if way.profile.parking:
-            areas.append(("carpark", way.index, curves.outline(way.spine, -way.profile.edge, -way.profile.kerb)))
+        areas.append(("carpark", way.index, curves.outline(way.spine, -way.profile.edge, -way.profile.kerb)))
         if way.index % 2 == 0:
             areas.append(("road_segment", way.index, curves.outline(way.spine, way.profile.kerb, -way.profile.kerb)))
     areas += [("walkway", index, curves.outline(kerb, 0, -PAVEMENT_WIDTH)) for index, kerb in enumerate(streets.kerbs)]

@@ -46,7 +46,7 @@ class Drive:
 def simulate(rng: np.random.Generator, seconds: float) -> Drive:
     network = lay_lanes(plan_streets(rng))
     roadside = furnish(network.streets, rng)
-    world, sizes = populate(network, roadside.obstructions, rng)
+    world, sizes = populate(network, roadside, rng)
     steps = round(seconds / STEP_S) + 1
     signals = _signal_plan(len(network.streets.junctions), WARM_UP_STEPS + SPARE_STEPS + steps, rng)
     history = np.zeros((len(signals), len(sizes), 8))

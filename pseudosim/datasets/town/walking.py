@@ -45,6 +45,6 @@ def _is_blocked(world: World, me: Record) -> bool:
         dx, dy = me.x + 0.9 * me.cos - driver.x, me.y + 0.9 * me.sin - driver.y
         along, left = dx * driver.cos + dy * driver.sin, dy * driver.cos - dx * driver.sin
         rear = driver.front - driver.length
-        if rear - 0.4 < along < driver.front + 0.4 + 0.5 * driver.speed and abs(left) < driver.width / 2 + 0.4:
+        if rear - 0.4 < along < driver.front + 0.8 * driver.speed and abs(left) < driver.width / 2 + 0.4:
             return True
     return False

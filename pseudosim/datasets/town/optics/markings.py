@@ -47,14 +47,12 @@ def _centre_line(spine: Floats) -> Floats:
 
 def _lines(way: Way) -> list[Floats]:
     profile = way.profile
-    lines = [_centre_line(way.spine)]
-    if profile.lanes > 1 or profile.parking:
-        lines.append(_stroke(curves.beside(way.spine, -profile.edge), 0.12, WHITE))
+    lines = [_centre_line(way.spine), _stroke(curves.beside(way.spine, -profile.edge), 0.12, WHITE)]
     for edge in range(1, profile.lanes):
         dashes = way.poses(np.arange(3, way.length - 2, 8.0), edge * profile.lane_width)
         lines.append(_rectangles(dashes, 3.0, 0.14, WHITE))
     if profile.parking:
-        bays = way.poses(np.arange(3.75, way.length - 3, 6.5), (profile.edge + profile.kerb) / 2)
+        bays = way.poses(np.arange(10.25, way.length - 5.75, 6.5), (profile.edge + profile.kerb) / 2)
         lines.append(_rectangles(bays, 0.1, profile.kerb - profile.edge, WHITE))
     return lines
 
