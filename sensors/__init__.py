@@ -1,0 +1,1 @@
+"""Sensors that keep a home up to date while the UI runs."""

@@ -1,0 +1,133 @@
+"""Which logs and scenes the sources hold now. A log is read only if its content is new."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pseudosim.datasets import open_dataset
+from pseudosim.datasets.dataset import LogHandle
+from pseudosim.errors import InputError
+from pseudosim.scene.sensors import Recording
+from pseudosim_assets.outcome import Failure, Progress
+from pseudosim_assets.resources.files import digest
+from pseudosim_assets.resources.home import Home, Source
+from pseudosim_assets.resources.memo import Memo
+
+if TYPE_CHECKING:
+    from pseudosim.navsim.official import OfficialScene
+
+_LISTING = 1  # the version of the logic that lists a log's scenes
+
+
+@dataclass(frozen=True)
+class SceneEntry:
+    id: str  # the token, unless an earlier log has it too
+    token: str
+    official: "OfficialScene | None" = None  # then its bank is read, not generated
+    official_digest: str = ""
+    cameras: bool = False  # whether it is reconstructed and rendered
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    source: str
+    handle: LogHandle
+    digest: str
+    scenes: tuple[SceneEntry, ...] = ()
+    error: str | None = None
+    sensor_folders: tuple[Path, ...] = ()
+    sensors: str = ""  # a digest of those folders, made only if something reads them
+
+
+class Catalog:
+    def __init__(self, home: Home, memo: Memo, progress: Progress, every: int = 1) -> None:
+        self._home, self._memo, self._progress, self._every = home, memo, progress, every
+
+    def everything(self) -> tuple[list[LogEntry], list[Failure]]:
+        logs: list[LogEntry] = []
+        failures = []
+        for name, source in self._home.registry().sources.items():
+            try:
+                logs += self.logs(name, source)
+            except InputError as error:
+                failures.append(Failure("scenes", str(error), source=name))
+        failures += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
+        return list(_with_unique_ids(logs)), failures
+
+    def logs(self, name: str, source: Source) -> list[LogEntry]:
+        path, maps = self._home.root / source.path, self._home.root / source.maps if source.maps else None
+        if source.split:
+            return self._official_logs(name, path, maps, self._home.root / source.split)
+        handles = list(open_dataset(path, maps).handles.values())
+        return [self._log(name, handle) for handle in self._progress.track(f"Listing {name}", handles)]
+
+    def _log(self, source: str, handle: LogHandle) -> LogEntry:
+        try:
+            content = self._content(handle)
+            listing = self._listing(source, handle, content)
+        except InputError as error:
+            return LogEntry(source, handle, "", error=str(error))
+        scenes = tuple(SceneEntry(token, token) for token in listing["tokens"][:: self._every])
+        folders = tuple(Path(os.path.normpath(handle.path / folder)) for folder in listing["sensors"])
+        return LogEntry(source, handle, content, scenes, sensor_folders=tuple(filter(Path.is_dir, folders)))
+
+    def _content(self, handle: LogHandle) -> str:
+        return digest([self._memo.content(file) for file in handle.files()])
+
+    def _listing(self, source: str, handle: LogHandle, content: str) -> dict[str, Any]:
+        # A handle also says where the sensor files lie, which may arrive after the log.
+        name, signature = f"log {source}/{handle.name}", digest(_LISTING, content, repr(handle), _folders_in(handle))
+        if (listing := self._memo.get(name, signature)) is None:
+            log = handle.read()
+            folders = sorted(os.path.relpath(folder, handle.path) for folder in _sensor_folders(log.recording))
+            listing = {"tokens": log.tokens(), "sensors": folders}
+            self._memo.put(name, signature, listing)
+        return listing
+
+    def _official_logs(self, source: str, path: Path, maps: Path | None, split_file: Path) -> list[LogEntry]:
+        from pseudosim.navsim.benchmark import open_benchmark
+        from pseudosim.navsim.official import OfficialScene
+        from pseudosim.navsim.split import read_split
+
+        split = read_split(split_file)
+        folder = path / "navsim_logs" / (split.data_split or "")
+        handles = open_dataset(folder if folder.is_dir() else path, maps).handles
+        wanted = [handle for name, handle in handles.items() if split.log_names is None or name in split.log_names]
+        signature = digest(_LISTING, repr(split), str(path), [(log.name, self._content(log)) for log in wanted])
+        listed = self._memo.get(f"split {source}", signature)
+        scenes = [OfficialScene.from_json(text) for text in listed or ()]
+        if not scenes or not all(file.is_file() for scene in scenes for file in scene.files()):
+            with self._progress.working(f"Checking {source}"):
+                scenes = open_benchmark(path, split_file, maps).scenes
+            self._memo.put(f"split {source}", signature, [scene.to_json() for scene in scenes])
+
+        by_log: dict[str, list[SceneEntry]] = {}
+        for scene in scenes:
+            content = digest(scene.identity, [self._memo.content(file) for file in scene.files()])
+            by_log.setdefault(scene.log, []).append(SceneEntry(scene.token, scene.token, scene, content))
+        return [replace(self._log(source, handles[name]), scenes=tuple(found)) for name, found in by_log.items()]
+
+
+def _folders_in(handle: LogHandle) -> list[str]:
+    return sorted(str(folder) for depth in ("*/", "*/*/") for folder in handle.path.glob(depth))
+
+
+def _sensor_folders(recording: Recording | None) -> set[Path]:
+    if recording is None or not recording.images:
+        return set()
+    return {path.parent for captures in (*recording.images.values(), recording.sweeps) for path in captures.paths}
+
+
+def _with_unique_ids(logs: Iterable[LogEntry]) -> Iterator[LogEntry]:
+    """One drive can come in two formats or two splits, under the same tokens."""
+    taken: set[str] = set()
+    for log in logs:
+        scenes = []
+        for scene in log.scenes:
+            ids = (scene.token, f"{scene.token}@{log.source}", f"{scene.token}@{log.source}/{log.handle.name}")
+            if free := next((name for name in ids if name not in taken), None):
+                taken.add(free)
+                scenes.append(scene if free == scene.id else replace(scene, id=free))
+        yield replace(log, scenes=tuple(scenes))

@@ -1,0 +1,26 @@
+"""`status`."""
+
+from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
+from pseudosim_assets.cli.output import note, print_json, print_table, say
+
+
+@app.command()
+def status(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """Count each asset's fresh, stale and missing scenes, and say why."""
+    from pseudosim_assets.cli.bars import Bars
+    from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.survey import Survey
+
+    with Bars() as bars:
+        survey = Survey(Home.open(home), progress=bars)
+        tallies = survey.tallies()
+    if as_json:
+        print_json({name: {"fresh": t.fresh, "stale": t.stale, "missing": t.missing} for name, t in tallies.items()})
+    else:
+        registry = survey.home.registry()
+        say(f"Sources: {', '.join(registry.sources) or 'none'}")
+        say(f"Planners: {', '.join(registry.planners) or 'none'}")
+        rows = [(name, t.fresh, t.stale, t.missing, t.why) for name, t in tallies.items() if t.fresh or t.causes]
+        print_table(("asset", "fresh", "stale", "missing", "why"), rows)
+    for failure in survey.failures:
+        note(f"Left out: {failure.error}", "yellow")

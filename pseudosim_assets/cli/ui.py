@@ -1,0 +1,43 @@
+"""`ui`."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, app
+from pseudosim_assets.cli.output import note
+
+_LOOPBACK = "127.0.0.1"
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOption = DEFAULT_HOME) -> None:
+    """Open the Dagster UI on this machine only. Its sensors keep the results up to date."""
+    import socket
+    from contextlib import suppress
+
+    from filelock import Timeout
+
+    from pseudosim.errors import InputError
+    from pseudosim_assets.events import sync_partitions
+    from pseudosim_assets.resources.history import history_folder, open_history
+    from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.survey import Survey
+
+    opened = Home.open(home)
+    try:
+        socket.create_server((_LOOPBACK, port)).close()
+    except OSError as error:
+        raise InputError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
+    has_history = history_folder(opened).exists()  # then a run that is under way has put it in order
+    with suppress(Timeout), opened.running().acquire(blocking=not has_history), open_history(opened) as instance:
+        sync_partitions(instance, Survey(opened))
+    note(f"The UI will be at http://{_LOOPBACK}:{port}/asset-groups. Ctrl-C stops it.")
+    os.environ.update(DAGSTER_HOME=str(history_folder(opened)), PSEUDOSIM_HOME=str(opened.root))
+    os.chdir(history_folder(opened))  # Dagster reads .env and dagster.yaml from where it starts
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it, and Dagster would too
+    options = ["-m", "pseudosim_assets.definitions", "-h", _LOOPBACK, "-p", str(port), "--log-level", "warning"]
+    os.execv(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", "dev", *options])

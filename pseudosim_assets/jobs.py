@@ -1,0 +1,28 @@
+"""The job that does what `pseudosim run` does. Sensors launch it."""
+
+import dagster as dg
+
+from pseudosim_assets.embedded import announced_update
+from pseudosim_assets.outcome import Progress, Request
+from pseudosim_assets.resources.workflow import Workflow
+from pseudosim_assets.running import alone
+from pseudosim_assets.survey import Survey
+
+
+class RefreshConfig(dg.Config):
+    cameras: bool = False
+
+
+@dg.op
+def update(context: dg.OpExecutionContext, config: RefreshConfig, workflow: Workflow) -> None:
+    home = workflow.open()
+    request = Request(cameras=config.cameras, unattended="dagster/sensor_name" in context.run_tags)
+    with alone(home, Progress()):
+        outcome = announced_update(context, Survey(home, request))
+    if outcome.failed:
+        raise dg.Failure("\n".join(outcome.failure_lines()))
+
+
+@dg.job(description="Computes everything that is stale or missing, and nothing else.")
+def refresh() -> None:
+    update()

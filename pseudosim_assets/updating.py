@@ -1,0 +1,137 @@
+"""Brings a home up to date: the libraries, then the scenes, then the warehouse. The caller holds the run lock."""
+
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import cycle
+
+from pseudosim_assets import library, working
+from pseudosim_assets.catalog import LogEntry
+from pseudosim_assets.outcome import Failure, Outcome
+from pseudosim_assets.publishing import is_published, publish
+from pseudosim_assets.resources.compute import Workers
+from pseudosim_assets.state import PENDING, SceneState
+from pseudosim_assets.survey import LEADERBOARD, Survey
+from pseudosim_assets.working import Task, next_step
+
+_MOST_SCENES_PER_TASK = 16
+_ABANDONED_S = 600
+
+
+class Listener:
+    """Is told of results as they appear. Dagster's logs them as events."""
+
+    def library(self, source: str) -> None:
+        pass
+
+    def scene(self, state: SceneState) -> None:
+        pass
+
+
+def has_work(survey: Survey) -> bool:
+    request = survey.request
+    if request.rebuild or any(next_step(state, request) for state in survey.states(request.scenes)):
+        return True
+    return not is_published(survey)
+
+
+def update(survey: Survey, listener: Listener) -> Outcome:
+    outcome, run = Outcome(failed=list(survey.failures)), uuid.uuid4().hex
+    compute = survey.setup.settings.compute
+    compute = replace(compute, scheduler=survey.request.scheduler or compute.scheduler)
+    with Workers(compute, partial(working.release, run)) as workers:
+        if survey.request.until not in ("scenes", LEADERBOARD):
+            _build_libraries(survey, workers, outcome)
+        for source in survey.setup.libraries:
+            listener.library(source)
+        waiting = _discard_damage(survey)
+        for gpu in cycle((False, True)):
+            if not waiting:
+                break
+            waiting = _pass(survey, workers, waiting, gpu, run, listener, outcome)
+    for state in survey.states():
+        listener.scene(state)  # also those that an interrupted run finished but did not announce
+        outcome.failed += _planner_failures(state)
+    if not is_published(survey):
+        outcome.computed[LEADERBOARD] = publish(survey)
+    survey.memo.save(drop_unused=True)
+    return outcome
+
+
+def _discard_damage(survey: Survey) -> set[str]:
+    """Clears what a worker could mistake for sound, and gives the scenes that have work to do."""
+    root, pending = survey.home.root, set()
+    for draft in (*root.glob(".*.part*"), *root.glob("store/*/.*.part")):
+        if time.time() - draft.lstat().st_mtime > _ABANDONED_S:
+            draft.unlink()
+    damaged = set()
+    for state in survey.states(survey.request.scenes):
+        if next_step(state, survey.request):
+            pending.add(state.id)
+        for asset in state.stages:
+            if (verdict := state.verdict(asset)).damaged and verdict.stored:
+                damaged.add(survey.home.result(asset, state.id))
+                damaged.update(
+                    root / folder for part in verdict.stored.values() for folder in state.damaged_folders(part)
+                )
+    for path in sorted(damaged, key=lambda path: path.suffix == ".parquet"):
+        if path.is_dir() and path.resolve().is_relative_to(root.resolve()):
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    return pending
+
+
+def _build_libraries(survey: Survey, workers: Workers, outcome: Outcome) -> None:
+    versions, asked = survey.setup.libraries, set(survey.request.scenes)
+    needed = {log.source for log in survey.logs if not asked or any(scene.id in asked for scene in log.scenes)}
+    unbuilt = {source for source in needed if versions.get(source, "").startswith(PENDING)}
+    sources = [source for source in versions if source in unbuilt or source in survey.request.rebuild]
+    harvests = [library.harvest_of(survey.home, source, survey.logs) for source in sources]
+    if harvests:
+        with survey.progress.working("Harvesting motions"):
+            for source in workers.map(library.build, harvests):
+                versions[source] = library.version(survey.home, source, survey.memo)
+                outcome.computed[library.ASSET] += survey.scenes_in(source)
+
+
+def _pass(
+    survey: Survey, workers: Workers, scenes: set[str], gpu: bool, run: str, listener: Listener, outcome: Outcome
+) -> set[str]:
+    """Takes the scenes as far as one kind of worker can, and gives those that then wait for the other kind."""
+    size = len(scenes) if gpu else max(1, min(_MOST_SCENES_PER_TASK, len(scenes) // (4 * workers.count)))
+    logs = list(_chunks(survey.logs, scenes, size))
+    entries = {entry.id: (log, entry) for log in logs for entry in log.scenes}
+    request = replace(survey.request, scenes=())
+    tasks = [Task(run, survey.setup, request, log, gpu) for log in logs]
+    label, done, waiting = "Reconstructing and rendering" if gpu else "Scenes", 0, set()
+    survey.progress.show(label, 0, len(scenes))
+    for reports in workers.map(working.perform, tasks, gpu):
+        for report in reports:
+            outcome.computed.update(report.computed)
+            if report.failure:
+                outcome.failed.append(report.failure)
+            if report.waits:
+                waiting.add(report.scene)
+            listener.scene(SceneState(survey.setup, *entries[report.scene], survey.memo))
+        done += len(reports)
+        survey.progress.show(label, done, len(scenes))
+    return waiting
+
+
+def _chunks(logs: list[LogEntry], scenes: set[str], size: int) -> Iterator[LogEntry]:
+    for log in logs:
+        entries = tuple(entry for entry in log.scenes if entry.id in scenes)
+        for first in range(0, len(entries), size):
+            yield replace(log, scenes=entries[first : first + size])
+
+
+def _planner_failures(state: SceneState) -> Iterator[Failure]:
+    errors = {
+        name.split("/", 1)[1]: part.facts["error"] for name, part in state.failed_parts("planner_outputs").items()
+    }
+    for planner, error in errors.items():
+        yield Failure("planner_outputs", error, state.log.source, state.log.handle.name, state.id, planner)
