@@ -3,7 +3,13 @@
 import math
 
 from pseudosim.compiled import inline, kernel
-from pseudosim.datasets.town.right_of_way import CLOSURE_MARGIN, ask_to_enter, consider_lane_change, past_line
+from pseudosim.datasets.town.right_of_way import (
+    CLOSURE_MARGIN,
+    ask_to_enter,
+    consider_lane_change,
+    past_line,
+    room_in_junction,
+)
 from pseudosim.datasets.town.state import STEP_S, Record, World, choose_turn, draw, locate, stopping_distance
 from pseudosim.scene.arrays import Floats, Ints
 
@@ -20,14 +26,14 @@ def drive(world: World, index: int, time: float, lights: Ints, line: Floats) -> 
     """`line` is scratch space of shape (SIGHT_POINTS, 4)."""
     me = world.drivers[index]
     if me.lane != me.turn:
-        ask_to_enter(world, me, lights)
+        ask_to_enter(world, me, lights, 2 + round(time / STEP_S) * len(world.drivers) + index)
     points = min(SIGHT_POINTS, 6 + int((stopping_distance(me.speed, 2.0) + me.speed) / SIGHT_STEP))
     wanted = _look_ahead(world, me, line, points)
     free = max(me.vigour * (1 - (me.speed / wanted) ** 4), -2.5)
     following = _for_vehicles(world, index, line, points)
     acceleration = min(free, following, _for_pedestrians(world, me, line, points))
-    if not me.cleared:
-        acceleration = min(acceleration, _stop_within(me, -past_line(world, me) - 1.2))
+    room = room_in_junction(world, me) if me.cleared else -past_line(world, me)
+    acceleration = min(acceleration, _stop_within(me, room - 1.2))
     closure = world.paths[me.lane].closed_from - me.along
     if closure > 0:
         acceleration = min(acceleration, _stop_within(me, closure - me.front - CLOSURE_MARGIN))
@@ -118,7 +124,8 @@ def _for_vehicles(world: World, index: int, line: Floats, points: int) -> float:
         gap = along - me.front - (abs(aligned) * other.length + across * other.width) / 2
         clearance = abs(left) - (me.width + across * other.length + abs(aligned) * other.width) / 2
         # Oncoming traffic is left to the junction's rules; otherwise two drivers could wait for each other.
-        if other.lane == me.lane or (clearance < 0.3 and aligned > -0.3 and gap > -0.5):
+        in_the_way = clearance < (1.0 if other.old_lane == me.lane else 0.3) and aligned > -0.3 and gap > -0.5
+        if other.lane == me.lane or in_the_way:
             acceleration = min(acceleration, _follow(me, gap, max(other.speed * aligned, 0.0)))
             if index == 0:  # like a fleet driver, the expert also hangs back from where its leader was just now
                 acceleration = min(acceleration, max(_follow(me, gap - other.trail - 1.5, other.trail / TRAIL_S), -0.7))
@@ -179,4 +186,4 @@ def _move(world: World, me: Record, acceleration: float) -> None:
             me.lane = world.choices[me.lane, 0]
             choose_turn(world, me)
         else:
-            me.lane, me.cleared = me.turn, 1
+            me.lane, me.cleared = me.turn, max(me.cleared, 1)

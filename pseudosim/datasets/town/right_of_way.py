@@ -1,5 +1,7 @@
 """Who may enter a junction, and who may change lanes."""
 
+import math
+
 from pseudosim.compiled import inline, kernel
 from pseudosim.datasets.town.state import (
     STEP_S,
@@ -28,7 +30,7 @@ def past_line(world: World, driver: Record) -> float:
 
 
 @kernel
-def ask_to_enter(world: World, me: Record, lights: Ints) -> None:
+def ask_to_enter(world: World, me: Record, lights: Ints, ticket: int) -> None:
     """Sets `cleared`. A driver keeps it unless the light or the queue changes while there is still room to stop."""
     turn = world.paths[me.turn]
     distance = -past_line(world, me)
@@ -41,7 +43,7 @@ def ask_to_enter(world: World, me: Record, lights: Ints) -> None:
     if not is_green or (turn.must_stop and not me.waited) or too_far or _is_queued(world, me):
         me.cleared = 0
     elif not me.cleared:
-        me.cleared = _has_gap(world, me, lights)
+        me.cleared = ticket * _has_gap(world, me, lights)
 
 
 @kernel
@@ -56,18 +58,34 @@ def _is_queued(world: World, me: Record) -> bool:
 
 
 @kernel
+def _is_in_the_way(world: World, me: Record, other: Record, margin_s: float) -> bool:
+    """Whether the other will not yet have left the place where the two turns meet."""
+    rest = world.conflicts[other.turn, me.turn, 1] + other.length - past_line(world, other)
+    arrival = time_to_cover(world.conflicts[me.turn, other.turn, 0] - past_line(world, me), me.speed, me.vigour)
+    return rest > max((arrival - margin_s) * other.speed, 0.0)
+
+
+@kernel
+def room_in_junction(world: World, me: Record) -> float:
+    """How far a cleared driver may go, should one who was cleared earlier be held up, as by a pedestrian."""
+    room = math.inf
+    for other in world.drivers:
+        meeting = world.conflicts[me.turn, other.turn, 0]
+        if meeting >= 0 and 0 < other.cleared < me.cleared and _is_in_the_way(world, me, other, 0.0):
+            distance = meeting - past_line(world, me)
+            room = min(room, distance if distance > -1 else math.inf)
+    return room
+
+
+@kernel
 def _has_gap(world: World, me: Record, lights: Ints) -> bool:
     mine = past_line(world, me)
     for other in world.drivers:
         if world.conflicts[me.turn, other.turn, 0] < 0:
             continue
         theirs, their_turn = past_line(world, other), world.paths[other.turn]
-        their_rest = world.conflicts[other.turn, me.turn, 1] + other.length - theirs
-        if their_rest < 0:
-            continue
         if other.cleared:
-            arrival = time_to_cover(world.conflicts[me.turn, other.turn, 0] - mine, me.speed, me.vigour)
-            if their_rest > (arrival - 0.5) * other.speed:
+            if _is_in_the_way(world, me, other, 0.5):
                 return False
         elif their_turn.priority > world.paths[me.turn].priority and me.waited < PATIENCE_STEPS:
             if (their_turn.signal >= 0 and lights[their_turn.signal] != GREEN) or (other.speed < 1 and theirs < -4):
@@ -109,6 +127,8 @@ def consider_lane_change(world: World, me: Record, held_up: bool) -> None:
 def _has_room(world: World, me: Record, target: int, along: float) -> bool:
     """Drivers of little courtesy take gaps that make the next one brake: they cut in."""
     for other in world.drivers:
+        if other.lane == me.lane and 0 < other.along - me.along < me.front + 7:
+            return False  # too close behind it to steer out
         if other.lane == target or other.old_lane == target:
             lead = (other.x - me.x) * me.cos + (other.y - me.y) * me.sin
         elif other.lane == other.turn and world.choices[other.turn, 0] == target:

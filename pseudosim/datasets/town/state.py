@@ -23,13 +23,14 @@ PATH = _table(
 )
 # `top_speed` is what the bend allows, and `nudge` is how far to the left drivers keep to pass what sticks out.
 POINT = _table("", "x y cos sin top_speed nudge")
-# x, y and `along` are of the rear axle. `turn` is the connector ahead or underneath, and `cleared` the right to take
-# it. `trail` is about how far it came in the last TRAIL_S.
+# x, y and `along` are of the rear axle. `turn` is the connector ahead or underneath, and `cleared`, unless 0, the right
+# to take it, numbered in order of asking. `trail` is about how far it came in the last TRAIL_S.
 # During a lane change `old_lane` is set, and `change_offset` fades over `change_length` metres.
 DRIVER = _table(
     "lane turn old_lane cleared waited cyclist random",
     "x y heading cos sin speed acceleration curvature along travelled length width front "
-    "trail haste daring headway vigour courtesy bias sway sway_phase change_offset change_length change_start brake_until brake",
+    "trail haste daring headway vigour courtesy bias sway sway_phase "
+    "change_offset change_length change_start brake_until brake",
 )
 # The walk crosses the road between `kerb` and `far_kerb`.
 WALKER = _table("path crossing", "x y heading cos sin speed pace along kerb far_kerb boldness")
