@@ -1,9 +1,9 @@
 """The content of a result's page in the UI, free of Dagster's types."""
 
-import base64
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pseudosim.reports.svg import data_uri
 from pseudosim_assets.resources.store import Stored
 
 Page: TypeAlias = dict[str, Any]  # by title: Markdown, a list of rows, or a JSON value
@@ -14,7 +14,7 @@ class Markdown(str):
 
 
 def picture(content: bytes, media_type: str) -> Markdown:
-    return Markdown(f"![picture](data:{media_type};base64,{base64.b64encode(content).decode()})")
+    return Markdown(f"![picture]({data_uri(content, media_type)})")
 
 
 def drawing(svg: str) -> Markdown:

@@ -39,7 +39,7 @@ _RANKING = f"""
         {", ".join(f"avg({column}) as {column}" for column in _MEANS)}
     from compared_scores group by all order by source, protocol, score desc nulls last, planner
 """
-_BY_LOG = """
+TOTALS_BY_LOG = """
     select planner, source, protocol, list(total order by log) as totals, list(scenes order by log) as scenes
     from (
         select planner, source, protocol, log, sum(score) as total, count(*) as scenes from compared_scores group by all
@@ -74,7 +74,7 @@ def publish(survey: Survey) -> int:
                     complete.append({"scene": state.id})
             survey.progress.show("Warehouse", done, total)
         draft.add("complete_scenes", complete)
-        rows = _with_intervals(draft.rows(_RANKING), draft.rows(_BY_LOG))
+        rows = _with_intervals(draft.rows(_RANKING), draft.rows(TOTALS_BY_LOG))
         draft.add(LEADERBOARD, table := pa.Table.from_pylist(rows, SCHEMAS[LEADERBOARD]))
         checks = check_all(draft.rows)
     folders = {home.warehouse.name: survey.memo.content(home.warehouse)}

@@ -1,5 +1,6 @@
 """A little SVG. Positions come in metres in the ego frame, and are drawn in centimetres with the ego heading right."""
 
+import base64
 from collections.abc import Iterable
 from html import escape
 
@@ -49,6 +50,11 @@ def line(points: Floats, colour: str, width: int, **attributes: object) -> str:
     return tag("path", d=outline([points]), stroke=colour, stroke_width=width, **style, **attributes)
 
 
+def dots(points: Floats, colour: str, diameter: int) -> str:
+    marks = "".join(f"M{x} {y}h0" for x, y in drawn(points))
+    return tag("path", d=marks, stroke=colour, stroke_width=diameter, stroke_linecap="round")
+
+
 def document(box: tuple[float, float, float, float], content: str, width: int = 960) -> str:
     """`box` is left, top, width and height in drawing units."""
     return tag(
@@ -60,6 +66,10 @@ def document(box: tuple[float, float, float, float], content: str, width: int = 
         height=round(width * box[3] / box[2]),
         font_family=FONT,
     )
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def with_layer(svg: str, layer: str) -> str:

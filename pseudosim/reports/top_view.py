@@ -8,12 +8,12 @@ import numpy as np
 import shapely
 
 from pseudosim.reports import svg
-from pseudosim.scene.arrays import Floats, Shapes
+from pseudosim.scene.arrays import Bools, Floats, Shapes
 from pseudosim.scene.lights import Light
 from pseudosim.scene.poses import box_corners, rotate, to_local
 from pseudosim.scene.road import AreaKind, Layer
 from pseudosim.scene.scene import HORIZON, NOW, Scene
-from pseudosim.scene.tracks import Kind
+from pseudosim.scene.tracks import Kind, Tracks
 
 ASPECT = 2.4
 _MARGIN_M = 9.0
@@ -93,7 +93,7 @@ class TopView:
         path = self.local(scene.ego[NOW : NOW + HORIZON + 1])
         return (
             self.polygons(scene.road.lanes.polygons[on_route], fill=svg.FAULT, opacity=0.18)
-            + self.traffic(NOW)
+            + self.traffic(scene.tracks, NOW)
             + svg.line(path, svg.HUMAN, 14, stroke_dasharray="5 45")
             + self.ego(to_local(scene.pose, self.origin), fill=svg.EGO)
         )
@@ -105,13 +105,12 @@ class TopView:
         bar = svg.tag("path", d=f"M{x} {y}h1000", stroke=svg.INK, stroke_width=round(size / 7))
         return bar + svg.words("10 m", x=x, y=y - size // 2, font_size=size, fill=svg.INK)
 
-    def traffic(self, frame: int, **style: object) -> str:
-        tracks = self.scene.tracks
+    def traffic(self, tracks: Tracks, frame: int, among: Bools | bool = True, colour: str | None = None) -> str:
         poses, kinds = to_local(tracks.pose[:, frame], self.origin), tracks.kind[:, frame]
         corners = box_corners(poses, tracks.size[:, frame, 0], tracks.size[:, frame, 1])
-        shown = tracks.valid[:, frame] & self.shows(poses)
+        shown = tracks.valid[:, frame] & self.shows(poses) & among
         return "".join(
-            svg.tag("path", d=svg.outline(corners[shown & (kinds == kind)], True), fill=colour_of(kind), **style)
+            svg.tag("path", d=svg.outline(corners[shown & (kinds == kind)], True), fill=colour or colour_of(kind))
             for kind in np.unique(kinds[shown]).tolist()
         )
 

@@ -1,0 +1,64 @@
+"""`report`: the published tables and each planner's worst scenes, as one HTML file."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from pseudosim.errors import InputError
+from pseudosim.files import write_whole
+from pseudosim.reports.pages import Board, report_page
+from pseudosim_assets.explaining import account_of
+from pseudosim_assets.outcome import Progress
+from pseudosim_assets.publishing import TOTALS_BY_LOG, is_published, leaderboard, publish
+from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.warehouse import query
+from pseudosim_assets.survey import LEADERBOARD, Survey
+
+_MOST_PER_PLANNER, _MOST_IN_ALL = 4, 64  # worst scenes; every planner gets at least one
+_AUDIT = {"funnel": "", "rejected_starts": "", "bank_coverage": "", "planner_failures": "limit 50"}
+# Neighbouring scenes of a log show the same mistake, so each log's worst comes before any log's second worst.
+_WORST = """
+    select planner, source, protocol, list(scene order by place_in_log, worth, scene)[:?] as scenes
+    from (
+        select *, coalesce(score, stage1) as worth,
+            row_number() over (partition by planner, source, protocol, log order by worth, scene) as place_in_log
+        from compared_scores
+    )
+    group by all
+"""
+
+
+def write_report(home: Home, path: Path | None = None, progress: Progress | None = None) -> Path:
+    survey = Survey(home, progress=progress)
+    if survey.leaderboard() is None:
+        publish(survey)
+    elif not is_published(survey):
+        why = survey.tallies()[LEADERBOARD].why or "the logs changed"
+        raise InputError(f"The results are not up to date: {why}. Run `pseudosim run` first.")
+    rows, checks = leaderboard(home)
+    audit = {view: query(home, f"from {view} {limit}") for view, limit in _AUDIT.items()}
+    path = path or home.root / "report.html"
+    write_whole(path, report_page(_boards(survey, rows), audit | {"checks": checks}).encode())
+    return path
+
+
+def _boards(survey: Survey, rows: list[dict[str, Any]]) -> list[Board]:
+    def key(row: dict[str, Any]) -> tuple[str, str, str]:
+        return row["source"], row["protocol"], row["planner"]
+
+    count = min(_MOST_PER_PLANNER, max(1, _MOST_IN_ALL // max(1, len(rows))))
+    by_log = {key(row): row for row in query(survey.home, TOTALS_BY_LOG)}
+    worst = {key(row): row["scenes"] for row in query(survey.home, _WORST, [count])}
+    cases = [(state, *ranked) for state in survey.states() for ranked, scenes in worst.items() if state.id in scenes]
+    accounts = {
+        (state.id, protocol, planner): account_of(state, planner, protocol)
+        for state, _, protocol, planner in survey.progress.track("Worst scenes", cases)
+    }
+    boards = []
+    for _, group in groupby(rows, lambda row: key(row)[:2]):
+        ranked_rows = list(group)
+        scored = [by_log[key(row)] for row in ranked_rows if key(row) in by_log]
+        shown = {row["planner"]: [accounts[scene, *key(row)[1:]] for scene in worst[key(row)]] for row in ranked_rows}
+        totals = {row["planner"]: row["totals"] for row in scored}
+        boards.append(Board(ranked_rows, totals, scored[0]["scenes"] if scored else [], shown))
+    return boards
