@@ -81,12 +81,21 @@ def _locate(split: Path | str) -> Path:
     )
 
 
+class _TextLoader(yaml.CBaseLoader):
+    """Every scalar stays text, since a token such as 7712653347183e698 is also a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, count in Counter(key.value for key, _ in node.value).most_common(1):
+            if count > 1:
+                raise ValueError(f"{key} is given twice")
+        return super().construct_mapping(node, deep)
+
+
 def _read_yaml(path: Path) -> dict[str, Any]:
-    """Every scalar stays text: a token such as 7712653347183e698 is also a number."""
     with reading(path, yaml.YAMLError):
         if path.stat().st_size > SIZE_LIMIT:
             raise ValueError(f"it is larger than the limit of {SIZE_LIMIT:,} bytes")
-        content = yaml.load(path.read_bytes(), yaml.CBaseLoader)
+        content = yaml.load(path.read_bytes(), _TextLoader)
         if not isinstance(content, dict):
             raise ValueError("a split or scene filter is a YAML mapping, and this is not")
         return _present(content)

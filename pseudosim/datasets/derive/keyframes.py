@@ -10,7 +10,7 @@ from pseudosim.scene.poses import wrap
 from pseudosim.scene.scene import FRAME_US, HORIZON, NOW
 from pseudosim.scene.tracks import Boxes
 
-JITTER_US = 20_000  # a frame this close to when a keyframe is due serves as it
+JITTER_US = 8_000  # a frame this close to when a keyframe is due serves as it
 GAP_US = 1_100_000  # nothing is interpolated across a longer silence
 
 
@@ -27,7 +27,7 @@ def keyframe_times(times_us: Ints) -> Ints:
 
 def without_broken(routes: Ragged, key_times_us: Ints) -> Ragged:
     """Empties the route of each keyframe whose scene would span a gap in the log, so that it is not listed."""
-    gaps = np.r_[0, np.cumsum(np.diff(key_times_us) > FRAME_US + JITTER_US)]
+    gaps = np.r_[0, np.cumsum(np.diff(key_times_us) > 1.1 * FRAME_US)]
     index = np.arange(len(gaps))
     clear = gaps[np.maximum(index - NOW, 0)] == gaps[np.minimum(index + 2 * HORIZON, len(gaps) - 1)]
     counts = np.diff(routes.offsets)

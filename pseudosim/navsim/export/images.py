@@ -18,7 +18,7 @@ JPEG_QUALITY = 95
 class ImageFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._stored: dict[Path, str] = {}
+        self._stored: dict[tuple[Path, str], str] = {}
 
     def __len__(self) -> int:
         return len(self._stored)
@@ -42,10 +42,10 @@ class ImageFolder:
         return entries
 
     def _store(self, source: Path, camera: Camera, folder: str) -> str:
-        if source not in self._stored:
+        if (source, folder) not in self._stored:
             content = source.read_bytes()
-            self._stored[source] = f"{folder}/{blake2b(content, digest_size=8).hexdigest()}.jpg"
-            target = self._folder / self._stored[source]
+            self._stored[source, folder] = f"{folder}/{blake2b(content, digest_size=8).hexdigest()}.jpg"
+            target = self._folder / self._stored[source, folder]
             target.parent.mkdir(parents=True, exist_ok=True)
             if (camera.width, camera.height) != IMAGE_SIZE or source.suffix != ".jpg":
                 image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if content else None
@@ -54,4 +54,4 @@ class ImageFolder:
                 options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
                 content = cv2.imencode(".jpg", full_size_image(np.asarray(image, np.uint8)), options)[1].tobytes()
             target.write_bytes(content)
-        return self._stored[source]
+        return self._stored[source, folder]
