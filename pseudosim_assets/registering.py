@@ -43,8 +43,8 @@ def add_source(
     return logs
 
 
-def add_planner(home: Home, *specs: str) -> None:
-    """Remembers all of them, or none if one does not load."""
+def add_planner(home: Home, *specs: str) -> list[str]:
+    """Their names. Remembers all of them, or none if one does not load."""
     memo, known, added = open_memo(home), home.registry().planners, {}
     with closing(PlannerRunner()) as runner:
         for spec in specs:
@@ -54,6 +54,7 @@ def add_planner(home: Home, *specs: str) -> None:
     with home.changing_registry() as registry:
         registry.planners |= added
     memo.save()
+    return list(added)
 
 
 def remove(home: Home, names: Sequence[str]) -> None:

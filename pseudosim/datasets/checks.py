@@ -13,6 +13,7 @@ from pseudosim.scene.arrays import Floats, Ints
 @contextmanager
 def reading(origin: object, *library_errors: type[Exception]) -> Iterator[None]:
     """Inside, a missing field or a malformed value is the file's fault."""
+    malformed = (ValueError, TypeError, IndexError, AttributeError, OverflowError, *library_errors)
     try:
         yield
     except InputError:
@@ -21,7 +22,7 @@ def reading(origin: object, *library_errors: type[Exception]) -> Iterator[None]:
         raise InputError(f"Cannot read {origin}: it lacks the field {error}.") from error
     except OSError as error:
         raise InputError(f"Cannot read {origin}: {error.strerror or error}.") from error
-    except (ValueError, TypeError, IndexError, AttributeError, OverflowError, *library_errors) as error:
+    except malformed as error:
         raise InputError(f"Cannot read {origin}: {str(error).rstrip('.')}.") from error
 
 

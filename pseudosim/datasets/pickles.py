@@ -93,7 +93,7 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
 class _Unpickler(pickle.Unpickler):
     def __init__(self, data: bytes, stand_ins: Mapping[str, object]) -> None:
         super().__init__(io.BytesIO(data))
-        self._functions = {**_FUNCTIONS, "numpy.array": partial(_from_lists, len(data))}
+        self._functions: dict[str, Any] = {**_FUNCTIONS, "numpy.array": partial(_from_lists, len(data))}
         self._stand_ins = stand_ins
 
     def find_class(self, module: str, name: str) -> Any:

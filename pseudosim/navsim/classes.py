@@ -53,7 +53,7 @@ class _Pickler(pickle._Pickler):
         elif isinstance(value, np.generic):
             value = value.item()
         if not isinstance(value, Instance | Call):
-            return super().save(value)
+            return super().save(value)  # type: ignore[misc]
         module, _, name = value.name.rpartition(".")
         write = self.write  # type: ignore[attr-defined]
         write(pickle.GLOBAL + f"{module}\n{name}\n".encode())

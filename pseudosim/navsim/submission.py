@@ -71,7 +71,7 @@ def read_trajectories(path: Path, seed: int | None = None) -> dict[str, Any]:
             seeds = [seeds] if isinstance(seeds, dict) else seeds
             if len(seeds) > 1 and seed not in range(len(seeds)):
                 raise ValueError(f"{key} holds {len(seeds)} seeds; choose a seed from 0 to {len(seeds) - 1}")
-            chosen = {str(token): plan for token, plan in seeds[seed if len(seeds) > 1 else 0].items()}
+            chosen = {str(token): plan for token, plan in seeds[(seed or 0) if len(seeds) > 1 else 0].items()}
             if twice := chosen.keys() & trajectories.keys():
                 raise ValueError(f"it has two plans for the token {min(twice)}")
             trajectories |= chosen

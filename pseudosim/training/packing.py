@@ -53,7 +53,7 @@ def unpack_road(name: str, arrays: Arrays) -> RoadMap:
         return rows
 
     layers = (kind(*(unpack(f"{layer}.{field.name}") for field in fields(kind))) for layer, kind in _LAYERS.items())
-    return RoadMap(name, *layers)  # type: ignore[arg-type]
+    return RoadMap(name, *layers)
 
 
 def pack_log(log: Log, keyframes: Ints) -> Arrays:

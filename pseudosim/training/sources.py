@@ -49,4 +49,4 @@ def _selection(handle: LogHandle, tokens: list[str]) -> Selection:
 @lru_cache(maxsize=64)
 def _digest(path: Path, _version: int) -> str:
     with path.open("rb") as file:
-        return file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return file_digest(file, xxhash.xxh3_128).hexdigest()

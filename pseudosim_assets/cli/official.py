@@ -48,3 +48,12 @@ def check_target(path: Path, suffix: str) -> None:
         TemporaryFile(dir=path.parent).close()
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def check_submission(path: Path, planners: list[str], team: list[str] | None) -> None:
+    if len(planners) != 1:
+        raise InputError("--write-submission needs exactly one --planner.")
+    if path.resolve() == Path(planners[0]).resolve():
+        raise InputError(f"--write-submission would overwrite {path}, which is being scored.")
+    check_target(path, ".pkl")
+    team_of(team)

@@ -1,12 +1,14 @@
 """`run`, and the leaderboard that it prints."""
 
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pseudosim.errors import InputError
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
+from pseudosim_assets.cli.official import TeamOption, check_submission, team_of
 from pseudosim_assets.cli.output import note, print_json, print_table, say
 from pseudosim_assets.outcome import Outcome, Request
 
@@ -27,6 +29,13 @@ def run(
     rebuild_library: Annotated[
         bool, typer.Option("--rebuild-library", help="Harvest motions from today's logs, which changes the banks.")
     ] = False,
+    write_submission: Annotated[
+        Path | None, typer.Option(metavar="PKL", help="Write the --planner's plans on an official split for NAVSIM.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The split to submit, if there are several.")
+    ] = None,
+    team: TeamOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -36,12 +45,19 @@ def run(
     from pseudosim_assets.resources.settings import write_setting
 
     opened = Home.open(home)
-    if planner:
-        add_planner(opened, *planner)
+    if write_submission:
+        check_submission(write_submission, planner or [], team)
+    names = add_planner(opened, *planner) if planner else []
     if protocol:
         write_setting(opened, "scoring.protocols", ",".join(protocol))
     rebuild = tuple(opened.registry().sources) if rebuild_library else ()
     run_and_show(opened, Request(tuple(scene or ()), cameras, scheduler, rebuild=rebuild), as_json)
+    if write_submission:
+        from pseudosim_assets.exchange import submit
+
+        note(
+            f"Wrote {submit(opened, names[0], write_submission, source, team_of(team)):,} plans to {write_submission}."
+        )
 
 
 def run_and_show(home: "Home", request: Request, as_json: bool = False) -> Outcome:

@@ -7,10 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
-from pseudosim_assets.cli.official import SPLIT_HELP, DataOption, MapsOption, TeamOption, check_target, team_of
+from pseudosim_assets.cli.official import (
+    SPLIT_HELP,
+    DataOption,
+    MapsOption,
+    TeamOption,
+    check_submission,
+    check_target,
+    team_of,
+)
 from pseudosim_assets.cli.output import print_json, say
 
 if TYPE_CHECKING:
@@ -52,11 +59,8 @@ def score(
     from pseudosim_assets.cli.bars import Bars
 
     check_target(out, ".csv")
-    members = team_of(team)
     if write_submission:
-        check_target(write_submission, ".pkl")
-        if write_submission.resolve() == Path(submission).resolve():
-            raise InputError(f"--write-submission would overwrite {submission}, which is being scored.")
+        check_submission(write_submission, [submission], team)
     protocols = [name.strip() for entry in protocol or ["navsim-v2"] for name in entry.split(",")]
     with Bars() as bars, redirect_stdout(sys.stderr):  # agents print
         result = evaluate(
@@ -88,7 +92,7 @@ def score(
     if write_submission:
         first = {scene.token: result.plans[scene.token] for scene in result.benchmark.scenes}
         second = {token: plan for token, plan in result.plans.items() if token not in first}
-        submissions.write_submission(write_submission, first, second or None, members)
+        submissions.write_submission(write_submission, first, second or None, team_of(team))
     if as_json:
         return print_json({"split": result.benchmark.name, "results": summaries})
     for row in summaries:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pseudosim.scene.arrays import Floats, Ints, Ragged, Strings, offsets_of
 from pseudosim.scene.poses import wrap
-from pseudosim.scene.scene import FRAME_US, HORIZON, NOW
+from pseudosim.scene.scene import FRAME_US, HORIZON, NOW, is_evenly_spaced
 from pseudosim.scene.tracks import Boxes
 
 JITTER_US = 8_000  # a frame this close to when a keyframe is due serves as it
@@ -27,7 +27,7 @@ def keyframe_times(times_us: Ints) -> Ints:
 
 def without_broken(routes: Ragged, key_times_us: Ints) -> Ragged:
     """Empties the route of each keyframe whose scene would span a gap in the log, so that it is not listed."""
-    gaps = np.r_[0, np.cumsum(np.diff(key_times_us) > 1.1 * FRAME_US)]
+    gaps = np.r_[0, np.cumsum(~is_evenly_spaced(np.c_[key_times_us[:-1], key_times_us[1:]]))]
     index = np.arange(len(gaps))
     clear = gaps[np.maximum(index - NOW, 0)] == gaps[np.minimum(index + 2 * HORIZON, len(gaps) - 1)]
     counts = np.diff(routes.offsets)

@@ -86,6 +86,7 @@ def boxes_of(rows: BoxRows, times_us: Ints) -> Boxes:
         velocity = np.where(standing[:, None], 0.0, fitted(BOX_REACH_S))
     velocity = np.where(rows.kind[:, None] > Kind.BICYCLE, 0.0, velocity)
     order = np.argsort(rows.frame, kind="stable")
-    columns = (track, rows.kind, rows.size, np.c_[rows.centre[:, :2], wrap(rows.heading)], velocity, rows.centre)
+    pose = np.c_[rows.centre[:, :2], wrap(rows.heading)]
+    columns: list[np.ndarray] = [track, rows.kind, rows.size, pose, velocity, rows.centre]
     offsets = offsets_of(np.bincount(rows.frame, minlength=len(times_us)))
     return Boxes(track_ids, offsets, *(column[order] for column in columns))

@@ -14,6 +14,7 @@ from pseudosim.scene.road import AreaKind, Areas, Lanes, Network, RoadMap
 
 SEAM_M = 0.05  # neighbouring polygons rarely meet exactly, and a corner in the gap would be off the road
 JUNCTION_GAP_M = 2.0  # half the widest gap between connectors that still belongs to the intersection
+SHOULDER_M = 1.0  # around junctions, where a map has no drivable areas: a turning car is wider than its lane
 STOP_LINE_M = 0.5
 SMOOTHING = 4  # vertices to each side: kinks in drawn lines would fail the comfort bounds
 
@@ -140,7 +141,9 @@ def _areas(
     junctions = shapely.union_all(
         shapely.polygons(shapely.get_exterior_ring(junctions)) if len(drivable) else junctions
     )
-    ground = _closed(np.concatenate([lanes, _valid(drivable if len(drivable) else [junctions])]), SEAM_M)
+    ground = _closed(
+        np.concatenate([lanes, _valid(drivable if len(drivable) else [junctions.buffer(SHOULDER_M)])]), SEAM_M
+    )
     layers[AreaKind.INTERSECTION] = layers[AreaKind.INTERSECTION] or _pieces(shapely.intersection(junctions, ground))
     layers[AreaKind.CARPARK] += _pieces(ground)
     layers[AreaKind.STOP_LINE][:0] = stop_lines

@@ -9,6 +9,7 @@ import numpy as np
 
 from pseudosim.scene.arrays import Ints, Ragged, Strings
 from pseudosim.scene.lights import Light, Lights
+from pseudosim.scene.per_map import per_map
 from pseudosim.scene.road import RoadMap
 from pseudosim.scene.tracks import Kind
 
@@ -42,7 +43,7 @@ def routes(road: RoadMap, listed: Sequence[Sequence[Any]]) -> Ragged:
     return found
 
 
-@lru_cache(maxsize=8)
+@per_map()
 def _connector_of(road: RoadMap) -> dict[int, int]:
     rows = np.flatnonzero(road.lanes.is_connector)
     return dict(zip(map(int, road.lanes.ids[rows].tolist()), rows.tolist(), strict=True))

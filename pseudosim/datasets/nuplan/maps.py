@@ -139,7 +139,7 @@ def _lanes(package: GeoPackage, block: Ints, areas: Areas) -> Lanes:
         "lane_connectors", "fid", "speed_limit_mps", "exit_lane_fid", "entry_lane_fid", "traffic_light_stop_line_fids"
     )
     table = "gen_lane_connectors_scaled_width_polygons"
-    joining_shapes = _or_empty(package.shapes(table), _find(*package.columns(table, "lane_connector_fid"), joining))
+    joining_shapes = _or_empty(package.shapes(table), _find(package.columns(table, "lane_connector_fid")[0], joining))
     polygons = np.concatenate([package.shapes("lanes_polygons"), joining_shapes])
 
     of_lane, of_connector = package.columns("baseline_paths", "lane_fid", "lane_connector_fid")

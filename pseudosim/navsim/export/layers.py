@@ -46,7 +46,7 @@ class Placement:
     between: dict[tuple[int, int], str]  # the block put between two that met directly
 
     def route(self, blocks: Ints) -> list[str]:
-        ids = []
+        ids: list[str] = []
         for before, block in zip([-1, *blocks.tolist()], blocks.tolist(), strict=False):
             ids += filter(None, (self.between.get((before, block)), str(self.block_ids[block])))
         return ids

@@ -144,7 +144,7 @@ def _detections(tracks: Tracks, frame: int, time_us: int, shift: Floats) -> Inst
             "instance_token": None,
         }
         if kind <= Kind.BICYCLE:
-            unknown = {"_angular_velocity": None, "_predictions": [], "_past_trajectory": None}
+            unknown: dict[str, object] = {"_angular_velocity": None, "_predictions": [], "_past_trajectory": None}
             objects.append(
                 Instance(classes.AGENT, {**state, **unknown, "_velocity": velocity, "_initial_time_stamp": time_us})
             )

@@ -18,7 +18,7 @@ from pseudosim.navsim.benchmark import PICKLES
 from pseudosim.navsim.classes import official_pickle
 from pseudosim.navsim.export.images import ImageFolder
 from pseudosim.navsim.export.maps import MapsFolder
-from pseudosim.navsim.export.records import log_frames, synthetic_record
+from pseudosim.navsim.export.records import Cameras, log_frames, synthetic_record
 from pseudosim.navsim.split import Group
 from pseudosim.scene.log import Log
 from pseudosim.scene.scene import HISTORY, HORIZON, NOW
@@ -85,7 +85,8 @@ class _Writer:
         if name in self._logs:
             raise InputError(f"Two logs would be exported as {name}.")
         self._logs.append(name)
-        placement, tokens, cameras = self._maps.place(log.road), log.keyframes.tokens.tolist(), {}
+        placement, tokens = self._maps.place(log.road), log.keyframes.tokens.tolist()
+        cameras: dict[int, Cameras] = {}
         for now, cases in chosen.items():
             pairs = [(case.scene, case.partner) for case in cases if case.partner]
             for keyframe, starts in zip((now, now - 1), zip(*pairs, strict=True), strict=True):
