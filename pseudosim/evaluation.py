@@ -33,7 +33,16 @@ def stage_one(log: Log, token: str) -> Case:
 
 def stage_two(log: Log, token: str, bank: Bank) -> list[Case]:
     scene = log.scene(token)
-    return [Case(2, start, *start_scenes(log, scene, bank, start)) for start in bank.start[bank.accepted].tolist()]
+    return [
+        Case(2, start, *start_scenes(log, scene, bank.approaches[start], bank.yielded[start], start))
+        for start in bank.start[bank.accepted].tolist()
+    ]
+
+
+def score_plans(scorer: Scorer, plans: Sequence[Floats]) -> Scores:
+    """Plans of mixed lengths, with their states kept."""
+    groups = [np.array(list(group)) for _, group in groupby(plans, len)] or [np.zeros((0, 8, 3))]
+    return Scores.joined([scorer.score(group, keep_states=True) for group in groups])
 
 
 def score_case(
@@ -41,8 +50,7 @@ def score_case(
 ) -> Scores:
     """One entry per plan, which may have 8 or 40 poses. Preparing the scene is the main cost, so pass many at once."""
     scorer = Scorer(case.scene, protocol)
-    groups = [list(group) for _, group in groupby(plans, len)] or [np.zeros((0, 8, 3))]
-    scores = Scores.joined([scorer.score(group, keep_states=True) for group in groups])
+    scores = score_plans(scorer, plans)
     if case.partner is None or not partner_plans or scores.states is None or scorer.protocol.version == 1:
         return scores
     others = np.concatenate([simulate(case.partner, list(group)) for _, group in groupby(partner_plans, len)])

@@ -14,8 +14,8 @@ from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, protocol_na
 from pseudosim.planners.pdm_closed import PdmClosed
 from pseudosim.planners.rule_based import Moment
 from pseudosim.plans import as_plans, check_values
-from pseudosim.scene.arrays import Bools, Floats
-from pseudosim.scene.poses import rotate
+from pseudosim.scene.arrays import Bools, Floats, Ints
+from pseudosim.scene.poses import to_local
 from pseudosim.scene.scene import HISTORY, HORIZON, NOW, Scene
 from pseudosim.simulation.admission import reactive
 from pseudosim.simulation.objects import replayed
@@ -51,6 +51,9 @@ class Scores:
     raw: dict[str, Floats]
     progress_m: Floats
     endpoint: Floats  # (N, 2) where the simulated rear axle ends, in the ego frame
+    end_heading: Floats
+    end_speed: Floats
+    broken_at: dict[str, Ints]  # for NC, DAC, DDC and TTC, the step at which the raw rule breaks, or −1
     tracking_error_m: Floats  # the farthest that it strays to the side of the plan
     reverses: Bools
     states: Floats | None = None  # (N, 41, 11) in the world
@@ -163,13 +166,17 @@ class Scorer:
         reference_m = self._reference_m * findings.encounters.reference_nc
         raw["ep"] = ego_progress(findings.progress_m, protocol.multiplier(raw), reference_m, protocol.version == 1)
         terms = {**raw, **{name: np.ones(len(plans)) for name in self._forgiven}, "ec": np.full(len(plans), np.nan)}
+        end = to_local(rollouts[:, -1, :3], pose[:3])
         return Scores(
             protocol.name,
             protocol.score(terms, raw),
             **terms,
             raw=raw,
             progress_m=findings.progress_m,
-            endpoint=rotate(rollouts[:, -1, :2] - pose[:2], -pose[2]),
+            endpoint=end[:, :2],
+            end_heading=end[:, 2],
+            end_speed=rollouts[:, -1, VX].copy(),
+            broken_at=findings.steps(),
             tracking_error_m=largest_offsets(rollouts, references),
             reverses=rollouts[:, :, VX].min(axis=1) < _REVERSING_SPEED,
             states=rollouts[..., :PUBLIC_COLUMNS] if keep_states else None,

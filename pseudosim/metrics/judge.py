@@ -47,6 +47,10 @@ class Findings(NamedTuple):
             "hc": 1.0 * (self.broken_comfort == 0),
         }
 
+    def steps(self) -> dict[str, Ints]:
+        ddc_step = np.where(driving_direction(self.off_route_m) < 1, self.ddc_step, -1)
+        return {"nc": self.encounters.nc_step, "dac": self.dac_step, "ddc": ddc_step, "ttc": self.encounters.ttc_step}
+
 
 @dataclass(frozen=True, eq=False)
 class Judge:

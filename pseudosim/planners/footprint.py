@@ -21,6 +21,7 @@ _SYSTEM = (
     _PROJECT,
 )
 _CACHES = (".pyc", ".nbi", ".nbc")
+_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".npy", ".npz", ".bin", ".h5", ".engine", ".pkl", ".yaml")
 _listeners: list["Reads"] = []
 
 
@@ -28,10 +29,10 @@ class Reads(set[str]):
     """Files that were read while a planner loaded. They catch weights that its author did not declare."""
 
     def attach(self, planner: Planner, named: Iterable[str]) -> None:
-        """Also takes the files that parameters and attributes name, since native code reads them unseen."""
-        attributes = {**vars(type(planner)), **vars(planner)}
-        mentioned = [value for name, value in attributes.items() if isinstance(value, str | Path) and name[:2] != "__"]
-        files = {Path(name).resolve() for name in (*self, *named, *mentioned) if os.path.isfile(name)}  # noqa: PTH113
+        """Also takes the weights that parameters and attributes name, which may be read later or by native code."""
+        values = (*named, *vars(type(planner)).values(), *vars(planner).values())
+        mentioned = [value for value in values if isinstance(value, str | Path) and str(value).endswith(_WEIGHTS)]
+        files = {Path(name).resolve() for name in (*self, *mentioned) if os.path.isfile(name)}  # noqa: PTH113
         vars(planner)["_files_read"] = {
             file for file in files if _is_users(file) and file.suffix not in (*_CACHES, ".py")
         }

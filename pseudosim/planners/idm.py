@@ -32,13 +32,15 @@ class IdmPlanner(RuleBased):
     headway_s: float = 1.5
     acceleration: float = 1.0
     braking: float = 3.0
-    radius_m: float = 40.0
+    radius_m: float = 40.0  # within which it sees objects
+    speed_fraction: float = 1.0  # of the speed limit
 
     def driver(self, setting: Setting, replans: bool) -> Driver:
         """Its lanes and its target speed are chosen once, for the whole drive."""
         road, vehicle, chain, idm = setting.road, setting.vehicle, _chain(setting), idm_of(self, exponent=4)
         path = joined_path(road, chain) if chain else setting.route.centerline
-        target = max(setting.speed_limit(np.array(chain), self.fallback_speed), speed_of(setting.state))
+        limit = setting.speed_limit(np.array(chain), self.fallback_speed)
+        target = max(self.speed_fraction * limit, speed_of(setting.state))
 
         def drive(moment: Moment, far: bool = False) -> Trajectory:
             ego = setting.at(moment.state).box
@@ -75,7 +77,7 @@ def _chain(setting: Setting) -> tuple[int, ...]:
 def _follow(
     path: Floats, ego: Box, centre: float, speed: float, target: float, idm: Idm, obstacles: Obstacles
 ) -> Floats:
-    """(17, 3) rear-axle poses over 8 s, from the ego's place on the path. It is the box's centre that runs along the path."""
+    """(17, 3) rear-axle poses over 8 s, from the ego's place on the path, which the box's centre runs along."""
     last, count, lights = max(len(path) - 2, 1), len(obstacles.speeds), obstacles.lights
     shapes, poses = scratch(3, SHAPE), np.empty((2 * HORIZON + 1, 3))
     corridor, own, shape = shapes[0], shapes[1], shapes[2]

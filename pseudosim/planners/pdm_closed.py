@@ -40,6 +40,7 @@ class PdmClosed(RuleBased):
     headway_s: float = 1.5
     acceleration: float = 1.5
     braking: float = 3.0
+    radius_m: float = 100.0  # within which it sees objects
 
     def driver(self, setting: Setting, replans: bool) -> Driver:
         return _Driver(self, setting, IN_CLOSED_LOOP if replans else IN_NAVSIM)
@@ -74,7 +75,8 @@ class _Driver:
         targets = np.array(self.planner.speed_fractions) * setting.speed_limit(lane, self.planner.fallback_speed)
 
         def proposed(paths: list[Floats], steps: int) -> tuple[Floats, Objects]:
-            objects, speeds = forecast(present, setting.box, steps + LOOK_AHEAD * is_v1, self.reach.objects_m)
+            radius_m = min(self.reach.objects_m, self.planner.radius_m)
+            objects, speeds = forecast(present, setting.box, steps + LOOK_AHEAD * is_v1, radius_m)
             obstacles = Obstacles(objects.boxes, speeds, setting.ground.polygons, red)
             arguments = setting.state, setting.vehicle, targets, self.idm, obstacles, steps, self.reach.corridor_s
             return np.concatenate([propose(path, *arguments) for path in paths]), objects

@@ -104,13 +104,11 @@ class Bank:
 
 def build_bank(log: Log, token: str, library: MotionLibrary, grid: Grid | None = None) -> Bank:
     scene, grid = log.scene(token), grid or Grid()
-    if unusable := _unusable(scene):
+    if unusable := why_unusable(scene):
         return Bank(np.zeros(0), np.zeros(0), np.zeros((0, FRAMES, 7)), (), (), grid.min_starts, unusable)
-    setting = Setting.of(scene.road, scene.vehicle, scene.ego[NOW], scene.route)
-    candidates = sample(scene, setting.route.centerline, grid)
+    examiner = examiner_for(log, scene)
+    candidates = sample(scene, examiner.judge.setting.route.centerline, grid)
     matches = match(scene, candidates.poses[:, :2], library, grid)
-    human = _in_world(bend(*own_drive(scene), scene.human_plan[-1:, :2])[0], scene)
-    examiner = Examiner.of(scene, setting, log.route_at(log.keyframe_of[token] + HORIZON), human)
     verdicts = [
         examiner.examine(_in_world(approach, scene))
         if drivable
@@ -124,7 +122,14 @@ def build_bank(log: Log, token: str, library: MotionLibrary, grid: Grid | None =
     return Bank(candidates.longitudinal_m, candidates.lateral_m, approaches, yielded, reasons, grid.min_starts)
 
 
-def _unusable(scene: Scene) -> str | None:
+def examiner_for(log: Log, scene: Scene) -> Examiner:
+    setting = Setting.of(scene.road, scene.vehicle, scene.ego[NOW], scene.route)
+    human = _in_world(bend(*own_drive(scene), scene.human_plan[-1:, :2])[0], scene)
+    return Examiner.of(scene, setting, log.route_at(log.keyframe_of[scene.token] + HORIZON), human)
+
+
+def why_unusable(scene: Scene) -> str | None:
+    """Why the log cannot carry this scene through a second stage, or a closed loop."""
     if scene.future_frames < 2 * HORIZON:
         return "log ends within 8 s"
     return None if is_evenly_spaced(scene.times_us) else "gap in the log"

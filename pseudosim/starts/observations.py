@@ -5,21 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from pseudosim.scene.arrays import Floats
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_world
 from pseudosim.scene.scene import HISTORY, HORIZON, NOW, Scene
 from pseudosim.scene.tracks import Tracks
 from pseudosim.simulation.objects import first_sight, interpolate, poses_of
 from pseudosim.simulation.state import STEPS, STEPS_PER_FRAME
-from pseudosim.starts.bank import Bank
 from pseudosim.starts.rejection import Yielded
 from pseudosim.starts.yielding import delayed_boxes
 
 
-def start_scenes(log: Log, scene: Scene, bank: Bank, start: int) -> tuple[Scene, Scene]:
+def start_scenes(log: Log, scene: Scene, approach: Floats, yielded: Yielded, start: int) -> tuple[Scene, Scene]:
     """At 4 s, and 0.5 s earlier. As in NAVSIM's banks, route and command are those of the real frame of that time."""
-    tracks = _delayed(scene.tracks, bank.yielded[start])
-    approach = bank.approaches[start]
+    tracks = _delayed(scene.tracks, yielded)
     ego = np.column_stack([to_world(approach[:, :3], scene.pose), approach[:, 3:]])
 
     def at(frame: int) -> Scene:
