@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pseudosim.compiled import builder, scratch
-from pseudosim.geometry.boxes import Box, advanced, load, wrapped
+from pseudosim.geometry.boxes import Box, advanced, load
 from pseudosim.geometry.paths import ARC, COLUMNS, HEADING, X, Y, measure, pose_at, project
 from pseudosim.geometry.polygons import contains
 from pseudosim.geometry.shapes import BODY, SHAPE, meets, set_box
@@ -39,7 +39,7 @@ def propose(
     steps: int,
     corridor_s: float,
 ) -> Floats:
-    """(len(targets), steps, 3) world poses along one path. The first lies on the path, not at the ego."""
+    """(len(targets), steps, 3) world poses along one path, with unwrapped headings. The first lies on the path, not at the ego."""
     last, count, lights = len(path) - 1, len(obstacles.speeds), obstacles.lights
     shapes, ego = scratch(2, SHAPE), box_of(state, vehicle)
     corridor, shape = shapes[0], shapes[1]
@@ -87,5 +87,5 @@ def propose(
                 progress[policy] += DT * speed[policy]
                 speed[policy] += DT * acceleration
             x, y, heading = pose_at(path, 0, last, max(progress[policy], 1e-5))
-            poses[policy, step, 0], poses[policy, step, 1], poses[policy, step, 2] = x, y, wrapped(heading)
+            poses[policy, step, 0], poses[policy, step, 1], poses[policy, step, 2] = x, y, heading
     return poses

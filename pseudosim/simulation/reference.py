@@ -50,16 +50,20 @@ def _knots_of(plans: Floats, origin: Floats) -> Floats:
     cos, sin = math.cos(origin[2]), math.sin(origin[2])
     for plan in range(len(plans)):
         knots[plan, 0, 0], knots[plan, 0, 1], knots[plan, 0, 2] = origin[0], origin[1], origin[2]
+        heading = 0.0
         for pose in range(plans.shape[1]):
             x, y, knot = plans[plan, pose, 0], plans[plan, pose, 1], knots[plan, pose + 1]
             knot[0], knot[1] = cos * x - sin * y + origin[0], sin * x + cos * y + origin[1]
-            knot[2] = wrapped(origin[2] + plans[plan, pose, 2])
+            heading += wrapped(
+                plans[plan, pose, 2] - heading
+            )  # here, so that a half turn cannot depend on the map's axes
+            knot[2] = origin[2] + heading
     return knots
 
 
 @builder
 def resample(knots: Floats, sampling: Sampling) -> Floats:
-    """(N, 41, 3), linear between the knots."""
+    """(N, 41, 3), linear between knots whose headings are unwrapped."""
     poses = np.empty((len(knots), STEPS, 3))
     for plan in range(len(knots)):
         for step in range(STEPS):
@@ -67,5 +71,5 @@ def resample(knots: Floats, sampling: Sampling) -> Floats:
             share = sampling.share[step]
             poses[plan, step, 0] = before[0] + share * (after[0] - before[0])
             poses[plan, step, 1] = before[1] + share * (after[1] - before[1])
-            poses[plan, step, 2] = wrapped(before[2] + share * wrapped(after[2] - before[2]))
+            poses[plan, step, 2] = wrapped(before[2] + share * (after[2] - before[2]))
     return poses
