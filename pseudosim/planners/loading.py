@@ -20,6 +20,9 @@ BUILT_IN = {
     "human": "pseudosim.planners.recorded:Human",
     "idm": "pseudosim.planners.idm:IdmPlanner",
     "pdm-closed": "pseudosim.planners.pdm_closed:PdmClosed",
+    "ego-mlp": "pseudosim.planners.learned.planner:EgoMlp",
+    "plan-cnn": "pseudosim.planners.learned.planner:PlanCnn",
+    "urban-driver": "pseudosim.planners.learned.planner:UrbanDriver",
 }
 _FILE_PLANNERS = (".yaml", ".yml", ".pkl")  # a NAVSIM agent's configuration, or a submission
 _CALL = re.compile(r"(.*?(?::[\w.]+|\.ya?ml|\.pkl)|[\w-]+)\s*\((.*)\)", re.DOTALL)
