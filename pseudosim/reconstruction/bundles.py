@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from pseudosim.files import write_whole
-from pseudosim.reconstruction.lenses import Picture
-from pseudosim.reconstruction.settings import Settings
+from pseudosim.reconstruction.settings import Gate
+from pseudosim.reconstruction.sheets import jpeg
 from pseudosim.reconstruction.studio import Moment, Studio
 from pseudosim.reconstruction.training import own_threads
 from pseudosim.scene.lights import Light
 from pseudosim.scene.scene import HISTORY, NOW, Scene
 from pseudosim.scene.sensors import Views
 
-JPEG_QUALITY = 92
 LIGHT_RANGE_M = 80.0
 
 
@@ -26,18 +24,16 @@ class Bundle:
     unshown_lights: list[str]  # lane connectors nearby whose light the images may show in another state
 
 
-def jpeg(picture: Picture, quality: int = JPEG_QUALITY) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
-        1
-    ].tobytes()
-
-
-def rejection(studio: Studio, scene: Scene, settings: Settings) -> str | None:
-    """Why this observation should not be rendered, if it should not."""
+def shares_seen(studio: Studio, scene: Scene) -> dict[str, float]:
+    """By camera, how much of the present view the drive saw."""
     moment = studio.moment(scene, NOW)
-    share, name = min((studio.seen(moment, camera), lens.camera.name) for camera, lens in enumerate(studio.lenses))
+    return {name: studio.seen(moment, camera) for camera, name in enumerate(studio.reconstruction.cameras)}
+
+
+def rejection(shares: dict[str, float], gate: Gate) -> str | None:
+    worst = min(shares, key=shares.__getitem__)
     return (
-        None if share >= settings.min_seen else f"unseen view: the drive saw only {share:.0%} of what {name} would show"
+        None if shares[worst] >= gate.min_seen else f"unseen view: the drive saw too little of what {worst} would show"
     )
 
 

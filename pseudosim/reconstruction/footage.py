@@ -103,8 +103,10 @@ def _photos(recording: Recording, stretch: Stretch, camera: int, chosen: Ints, e
     near = np.flatnonzero(stretch.holds(captures.times_us, MARGIN_US))
     if not len(near):
         raise Unusable(f"missing frames: {name} has no image with a timestamp in this part of the drive")
-    if len(stuck := np.flatnonzero(np.diff(captures.times_us[near]) <= 0)):
-        raise Unusable(f"bad timestamps: those of {name} repeat or run backwards", captures.paths[near[stuck[0] + 1]])
+    if (np.diff(captures.times_us[near]) <= 0).any():
+        raise Unusable(
+            f"bad timestamps: those of {name} repeat or run backwards",
+        )
     period = min(np.median(np.diff(sweeps)), MARGIN_US)
     if len(captures.times_us) == len(sweeps) and (np.abs(captures.times_us - sweeps) < period).all():
         picks = chosen  # triggered by the LiDAR, even if half a period away

@@ -4,11 +4,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pseudosim.reconstruction.gaussians import Gaussians
-from pseudosim.reconstruction.graph import GROUND, SKY
+from pseudosim.reconstruction.graph import GROUND
 from pseudosim.reconstruction.rasterisers.base import LOG_SCALE, OPACITY, QUATERNION
 
 FAINT = -3.5  # opacity logit
 MOST_SPLIT = 0.15  # of all Gaussians, at a time
+ROAD_FAVOUR = 1.5  # markings matter to a planner more than their pixels do to the loss
 OFFSET, SHRINK = 0.6, 0.7  # of the longest axis: two halves this far out and this long look much like the whole
 
 
@@ -19,11 +20,7 @@ def regrown(gaussians: Gaussians, pull: np.ndarray, pixel_m: np.ndarray, count: 
     """
     values, log_scales = gaussians.values, gaussians.values[:, LOG_SCALE:QUATERNION]
     alive = values[:, OPACITY] > FAINT
-    need = (
-        pull[:, 0]
-        / np.sqrt(pull[:, 1] + 1)
-        * np.select([gaussians.node == GROUND, gaussians.node == SKY], [1.5, 0.3], 1)
-    )
+    need = pull[:, 0] / np.sqrt(pull[:, 1] + 1) * np.where(gaussians.node == GROUND, ROAD_FAVOUR, 1)
     need *= alive & (np.exp(log_scales.max(1)) > 0.7 * pixel_m)
     room = int(np.clip(count - alive.sum(), 0, min(MOST_SPLIT * alive.sum(), np.count_nonzero(need))))
     split = np.argsort(-need, kind="stable")[:room]

@@ -15,7 +15,7 @@ from pseudosim.reconstruction.rigid import quaternions
 DEGREE_0, DEGREE_1 = 0.28209479177387814, 0.4886025119029199  # the spherical harmonics' constants
 
 
-def ply(reconstruction: Reconstruction, time_us: int) -> bytes:
+def as_ply(reconstruction: Reconstruction, time_us: int) -> bytes:
     """The street with the actors of this moment, in metres from `origin`, z up."""
     graph = reconstruction.graph
     _, to_world, shown = shot_of(

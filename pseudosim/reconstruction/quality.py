@@ -9,7 +9,7 @@ import torch
 from pseudosim.reconstruction.lenses import Picture
 from pseudosim.reconstruction.losses import similarity
 from pseudosim.reconstruction.lpips import Lpips
-from pseudosim.reconstruction.settings import Settings
+from pseudosim.reconstruction.settings import Gate
 from pseudosim.scene.arrays import Bools
 
 LPIPS_IMAGES = 12  # the network costs a CPU about a second each
@@ -23,14 +23,14 @@ class Quality:
     ssim: float
     lpips: float | None
 
-    def reason(self, settings: Settings) -> str | None:
+    def reason(self, gate: Gate) -> str | None:
         """Why the reconstruction is not good enough, if it is not."""
-        if not self.psnr >= settings.min_psnr:
-            return f"poor reconstruction: PSNR {self.psnr:.1f} dB is under {settings.min_psnr:g}"
-        if not self.ssim >= settings.min_ssim:
-            return f"poor reconstruction: SSIM {self.ssim:.2f} is under {settings.min_ssim:g}"
-        if self.lpips is not None and self.lpips > settings.max_lpips:
-            return f"poor reconstruction: LPIPS {self.lpips:.2f} is over {settings.max_lpips:g}"
+        if not self.psnr >= gate.min_psnr:
+            return f"poor reconstruction: PSNR {self.psnr:.1f} dB is under {gate.min_psnr:g}"
+        if not self.ssim >= gate.min_ssim:
+            return f"poor reconstruction: SSIM {self.ssim:.2f} is under {gate.min_ssim:g}"
+        if self.lpips is not None and self.lpips > gate.max_lpips:
+            return f"poor reconstruction: LPIPS {self.lpips:.2f} is over {gate.max_lpips:g}"
         return None
 
 

@@ -1,18 +1,22 @@
-"""A contact sheet: each camera as recorded, as rendered, and from either side of the path."""
+"""Pictures for people to judge a reconstruction by."""
+
+from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from pseudosim.reconstruction.lenses import Picture
 from pseudosim.reconstruction.rigid import poses_at, upright
 from pseudosim.reconstruction.studio import Studio
+from pseudosim.scene.sensors import Views
 
 ASIDE_M = 2.0
 ROWS = {"rendered": 0.0, f"{ASIDE_M:g} m left": ASIDE_M, f"{ASIDE_M:g} m right": -ASIDE_M}
 
 
 def contact_sheet(studio: Studio, time_us: int, height: int = 180) -> Picture:
-    """At the held-out frame nearest to this time."""
+    """Each camera as recorded, as rendered and from either side, at the held-out frame nearest to this time."""
     reconstruction, graph = studio.reconstruction, studio.reconstruction.graph
     frame = min(np.flatnonzero(reconstruction.held_out), key=lambda frame: abs(graph.times_us[frame] - time_us))
     columns = []
@@ -34,6 +38,35 @@ def contact_sheet(studio: Studio, time_us: int, height: int = 180) -> Picture:
             )
         )
     return np.hstack(columns)
+
+
+def starts_sheet(views: dict[str, Views], across: int = 5) -> Picture:
+    """The present image of the camera that looks most nearly ahead, for each of these observations."""
+    tiles = []
+    for label, view in views.items():
+        ahead = max(view.rig.cameras, key=lambda camera: camera.to_ego[0, 2])
+        tiles.append(labelled(_small(Image.open(str(view.images[ahead.name][-1])), 240), label))
+    tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % across)
+    return np.vstack([np.hstack(tiles[first : first + across]) for first in range(0, len(tiles), across)])
+
+
+def _small(image: Image.Image, side: int) -> Picture:
+    image.thumbnail((side, side))
+    return np.array(image.convert("RGB"))
+
+
+def jpeg(picture: Picture, quality: int = 92) -> bytes:
+    _, content = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return content.tobytes()
+
+
+def thumbnail(picture: Picture) -> bytes:
+    """A JPEG that is small enough to put in a page."""
+    return jpeg(_small(Image.fromarray(picture), 1000), 55)
+
+
+def thumbnail_of(path: Path) -> bytes:
+    return jpeg(_small(Image.open(path), 480), 70)
 
 
 def labelled(picture: np.ndarray, label: str) -> Picture:

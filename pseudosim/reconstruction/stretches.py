@@ -1,7 +1,6 @@
 """The part of a log that one reconstruction covers."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -20,10 +19,6 @@ MARGIN_US = 500_000  # an image may be this far from its frame
 class Stretch:
     first_us: int
     last_us: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.first_us}-{self.last_us}"
 
     def holds(self, times_us: np.ndarray, margin_us: int = 0) -> np.ndarray:
         return (times_us >= self.first_us - margin_us) & (times_us <= self.last_us + margin_us)
@@ -45,13 +40,3 @@ def recording_of(log: Log) -> Recording:
     if log.recording is None or not log.recording.rig.cameras:
         raise Unusable("no sensors: the log has no camera images")
     return log.recording
-
-
-def files_of(log: Log, stretch: Stretch) -> list[Path]:
-    """The sensor files that a reconstruction may read. Some may be missing from the disk."""
-    if log.recording is None:
-        return []
-    files = [camera.ego_mask for camera in log.recording.rig.cameras if camera.ego_mask]
-    for captures in *log.recording.images.values(), log.recording.sweeps:
-        files += [captures.paths[index] for index in np.flatnonzero(stretch.holds(captures.times_us, MARGIN_US))]
-    return files

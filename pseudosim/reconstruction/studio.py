@@ -26,7 +26,8 @@ from pseudosim.scene.scene import Scene
 
 MOST_MAGNIFIED = 3.0  # beyond this many times the closest sighting, a surface is a smear
 SURVEY_WIDTH = 64
-TIE_M_PER_S = 0.2  # where a path stands or crosses itself, the nearer time decides
+# The nearest point of a path is the one abreast. Where the path stands or crosses itself, the nearer time decides.
+SIDEWAYS_WEIGHT, TIE_M_PER_S = 0.1, 1.0
 
 
 class Moment(NamedTuple):
@@ -71,8 +72,9 @@ class Studio:
 
     def _carried(self, pose: Floats, time_us: int, logged: Floats, refined: Floats) -> tuple[Floats, int]:
         apart_m = (self.reconstruction.graph.times_us - time_us) * 1e-6 * TIE_M_PER_S
-        frame = int((np.square(logged[:, :2] - pose[:2]).sum(1) + apart_m**2).argmin())
-        x, y, turn = to_local(pose, logged[frame])
+        offsets = to_local(pose, logged)
+        frame = int((offsets**2 @ [1, SIDEWAYS_WEIGHT, 1] + apart_m**2).argmin())
+        x, y, turn = offsets[frame]
         anchor = refined[frame]
         placed = anchor @ upright(np.array([x, y, 0, turn]))
         here, there = self.reconstruction.ground.height(np.array([anchor[:2, 3], placed[:2, 3]]))

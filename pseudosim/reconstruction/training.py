@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import xxhash
 
+from pseudosim.errors import InputError
 from pseudosim.reconstruction.exposure import Exposure
 from pseudosim.reconstruction.footage import Footage
 from pseudosim.reconstruction.gaussians import Gaussians, packed, to_lanes, to_rows, unpacked
@@ -36,7 +37,7 @@ from pseudosim.reconstruction.storage import read_arrays, write_arrays
 
 VIEWS = 4  # drawn side by side from the same Gaussians, whatever the number of threads
 ROUNDS, GROWING_ROUNDS = 20, 13  # Gaussians are regrown, and a checkpoint is written, between rounds
-MEAN_RATE, SCALE_RATE, TURN_RATE, OPACITY_RATE, COLOUR_RATE, SHEEN_RATE = 4e-4, 1.5e-2, 4e-3, 5e-2, 8e-3, 1e-3
+MEAN_RATE, SCALE_RATE, TURN_RATE, OPACITY_RATE, COLOUR_RATE, SHEEN_RATE = 8e-4, 3e-2, 1e-2, 5e-2, 1.5e-2, 1e-3
 LAST_MEAN_RATE, LAST_RATE = 0.05, 0.2  # as shares of the first
 
 
@@ -158,9 +159,12 @@ class Trainer:
         write_arrays(path, arrays, {"key": self._key, "rounds": rounds})
 
     def _resume(self, path: Path | None) -> int:
-        if path is None or not path.exists():
+        if path is None:
             return 0
-        arrays, facts = read_arrays(path)
+        try:
+            arrays, facts = read_arrays(path)
+        except InputError:
+            return 0
         if facts.get("key") != self._key:
             return 0
         self.packs = Packs(*(torch.tensor(arrays[name], device=self.rasteriser.device) for name in Packs._fields))

@@ -21,6 +21,7 @@ def rasterization(
     packed,
     absgrad,
     rasterize_mode,
+    count_pulls=True,
 ):
     """Vectorised over a tile's pixels and Gaussians."""
     assert not packed and absgrad and rasterize_mode == "antialiased"
@@ -38,6 +39,7 @@ def rasterization(
     low, high = (centres - radii).detach(), (centres + radii).detach()
     means2d = torch.empty(0)
     means2d.absgrad = means.new_zeros(1, len(means), 2)
+    means2d.absgrad[0, owners] = 0 if count_pulls else 1
 
     def tile(left, top, row):
         inside = row[(high[row, 0] > left) & (low[row, 0] < left + TILE)]
@@ -47,7 +49,8 @@ def rasterization(
         def record(slope):
             means2d.absgrad[0].index_add_(0, owners[inside], slope.abs().sum(1).T)
 
-        offsets.register_hook(record)
+        if count_pulls:
+            offsets.register_hook(record)
         (dx, dy), (a, b, c) = offsets, conics[inside].T
         alpha = (opacities[inside] * torch.exp(-0.5 * (a * dx * dx + c * dy * dy) - b * dx * dy)).clamp_max(0.999)
         alpha = alpha * (alpha >= 1 / 255)
