@@ -34,7 +34,7 @@ def _layers(*widths: int) -> nn.Sequential:
 class Network(nn.Module):
     """As it stands, NAVSIM's ego-status MLP. The others add what they make of the world to the ego's status."""
 
-    _EGO_UNITS = torch.tensor([3, 3, 1, 1, *[10, 1, 0.3] * 3, 1, 1, 1, 1])
+    _EGO_UNITS = torch.tensor([3, 3, 1, 1, *[10, 1, 0.3] * 3, 1, 1, 1])
     _POSE_UNITS = torch.arange(1, POSES + 1)[:, None] * torch.tensor([2.0, 0.5, 0.05])
 
     def __init__(self, recipe: Recipe, features: int = 0) -> None:

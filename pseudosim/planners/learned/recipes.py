@@ -30,8 +30,8 @@ class Recipe:
     depth: int = 2  # how many of those there are
     cell_m: float = 1.0  # of the raster
     kinematic: bool = True  # whether it predicts speeds and curvatures, or the poses themselves
-    logs: int = 320
-    steps: int = 3000
+    logs: int = 240
+    steps: int = 1600
     shift_m: float = 1.0  # the most that a perturbed ego is moved sideways
     speed_noise: float = 0.2  # the most that its speed is changed, as a share
     history_dropout: float = 0.0
@@ -74,23 +74,22 @@ def _without(*inputs: str) -> tuple[str, ...]:
 _UNPERTURBED: dict[str, Any] = {"shift_m": 0.0, "speed_noise": 0.0}
 _WITH_HISTORY = (*USUAL, "acceleration", "history")
 _cnn = partial(Recipe, "plan-cnn")
-_vector = partial(Recipe, "urban-driver", width=48, steps=6000)
+_vector = partial(Recipe, "urban-driver", width=48, steps=2400)
 
 EGO_MLP = Recipe(
-    "ego-mlp", "base", ("speed", "acceleration", "command"), head=512, depth=3, kinematic=False, steps=1500
+    "ego-mlp", "base", ("speed", "acceleration", "command"), head=512, depth=3, kinematic=False, **_UNPERTURBED
 )
-EGO_MLP = replace(EGO_MLP, **_UNPERTURBED)
 
 POPULATION = (
-    _cnn("base", steps=12000),
-    _cnn("medium", steps=5000, seed=1),
-    _cnn("brief", steps=600),
+    _cnn("base", steps=8000),
+    _cnn("medium", steps=4000, seed=1),
+    _cnn("brief", steps=200),
     _cnn("wide", width=48, head=256),
     _cnn("narrow", width=12, head=64),
-    _cnn("coarse", cell_m=2.0, steps=6000),
+    _cnn("coarse", cell_m=2.0, steps=3000),
     _cnn("very-coarse", cell_m=4.0),
-    _cnn("few-logs", logs=8, steps=2000),
-    _cnn("some-logs", logs=40),
+    _cnn("few-logs", logs=3),
+    _cnn("some-logs", logs=20),
     _cnn("poses", kinematic=False),
     _cnn("unperturbed", **_UNPERTURBED),
     _cnn("wide-shifts", shift_m=2.0, speed_noise=0.4),
@@ -104,15 +103,15 @@ POPULATION = (
     _cnn("no-speed", _without("speed")),
     _cnn("command", (*_without("route", "lights"), "command")),
     _cnn("nuplan", ("map", "objects"), kinematic=False, **_UNPERTURBED),
-    _vector("base", steps=24000),
-    _vector("medium", steps=10000, seed=1),
-    _vector("brief", steps=600),
+    _vector("base", steps=12000),
+    _vector("medium", steps=5000, seed=1),
+    _vector("brief", steps=200),
     _vector("wide", width=96, head=320),
     _vector("deep", depth=4),
     _vector("narrow", width=16, head=64),
-    _vector("tiny", width=8, head=16, depth=1, steps=3000),
-    _vector("few-logs", logs=8, steps=3000),
-    _vector("some-logs", logs=40),
+    _vector("tiny", width=8, head=16, depth=1, steps=1000),
+    _vector("few-logs", logs=3),
+    _vector("some-logs", logs=20),
     _vector("poses", kinematic=False),
     _vector("unperturbed", **_UNPERTURBED),
     _vector("small-shifts", shift_m=0.3, speed_noise=0.0),
@@ -147,4 +146,6 @@ def recipe_of(spec: str) -> Recipe | None:
         return None
     if unknown := set(parameters) - {"variant", "effort", "folder"}:
         raise InputError(f"Planner {family} takes variant, effort and folder, not {', '.join(sorted(unknown))}.")
+    if not isinstance(parameters.get("folder", ""), str):
+        raise InputError(f"The folder of planner {family} must be a path in quotes, not {parameters['folder']!r}.")
     return recipe_named(family, parameters.get("variant", "base"), parameters.get("effort", 1.0))

@@ -13,14 +13,14 @@ from pseudosim.planners.base import Observation
 from pseudosim.planners.learned.atlas import IS_STOP_LINE, Atlas, atlas_of, first_beyond
 from pseudosim.planners.learned.route_line import GREEN, ROUTE_COLUMNS, SEGMENT_M, SEGMENTS, trace_route
 from pseudosim.scene.arrays import Bools, Floats, Ints
-from pseudosim.scene.scene import FRAME_S, NOW
+from pseudosim.scene.scene import FRAME_S, NOW, Command
 from pseudosim.scene.tracks import Kind
 
 Singles: TypeAlias = NDArray[np.float32]
 
 HALF_LENGTH = 4  # of a box; zero in a row that is only padding
 # The ego: velocity, acceleration, its three earlier poses and the one-hot command.
-SPEED, ACCELERATION, HISTORY, COMMAND, EGO_COLUMNS = 0, 2, 4, 13, 17
+SPEED, ACCELERATION, HISTORY, COMMAND, EGO_COLUMNS = 0, 2, 4, 13, 16
 # An object is a box, then its class, its place along and beside the route line, and its motion in its own axes.
 IS_VEHICLE, IS_PERSON, ALONG, ASIDE, FORWARD, SIDEWAYS, SPEEDING_UP = range(BOX, BOX + 7)
 OBJECT_COLUMNS = BOX + 7
@@ -63,7 +63,8 @@ def situations_of(observations: Sequence[Observation], sees_world: bool = True) 
         status = observation.ego
         ego[SPEED:ACCELERATION], ego[ACCELERATION:HISTORY] = status.velocity[NOW], status.acceleration[NOW]
         ego[HISTORY:COMMAND] = status.poses[:NOW].ravel()
-        ego[COMMAND + status.commands[NOW]] = 1
+        command = status.commands[NOW]  # the town never shows an unknown one
+        ego[COMMAND + (Command.STRAIGHT if command == Command.UNKNOWN else command)] = 1
         if sees_world:
             world = observation.world
             tracks, lights, pose = world.tracks, world.lights, _dense(world.pose)

@@ -1,0 +1,77 @@
+"""The asset `learned_models`: the weights of the remembered planners that pseudosim trains itself."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from pseudosim.planners.learned.recipes import Recipe, recipe_of
+from pseudosim.planners.learned.weights import is_trained, weights_path
+from pseudosim.planners.loading import parse
+from pseudosim_assets.outcome import Progress
+from pseudosim_assets.resources.files import digest
+from pseudosim_assets.resources.home import Home, PlannerSpec
+from pseudosim_assets.resources.memo import Memo
+
+ASSET = "learned_models"
+
+
+class Model(NamedTuple):
+    recipe: Recipe
+    folder: Path
+
+    @property
+    def path(self) -> Path:
+        return weights_path(self.folder, self.recipe)
+
+    @property
+    def spec(self) -> str:
+        """Loads these weights."""
+        recipe = self.recipe
+        return f"{recipe.family}(variant={recipe.variant!r}, effort={recipe.effort!r}, folder={str(self.folder)!r})"
+
+    def cause(self, memo: Memo) -> str | None:
+        """Why it must be trained, if it must."""
+        if not self.path.is_file():
+            return f"planner {self.recipe.spec} is not trained yet"
+        is_sound = memo.about(f"weights {self.path}", [self.path], lambda: is_trained(self.folder, self.recipe))
+        return None if is_sound else f"planner {self.recipe.spec} has damaged weights"
+
+    def version(self, memo: Memo) -> str:
+        """Training is seeded, so weights that were lost and made again leave the planner's results fresh."""
+        return digest(self.recipe.key, memo.content(self.path))
+
+
+def folder_of(home: Home) -> Path:
+    return home.root / "models"
+
+
+def model_of(home: Home, entry: PlannerSpec) -> Model | None:
+    """None for any other planner."""
+    if (recipe := recipe_of(entry.spec)) is None:
+        return None
+    folder = parse(entry.spec)[1].get("folder")
+    return Model(recipe, home.root / entry.directory / Path(folder).expanduser() if folder else folder_of(home))
+
+
+def build(models: Iterable[Model], workers: int, progress: Progress) -> None:
+    from pseudosim.planners.learned.training import train
+
+    for folder, group in groupby(sorted(models, key=lambda model: model.folder), lambda model: model.folder):
+        train([model.recipe for model in group], folder, workers, progress.show)
+
+
+def rows(home: Home, models: Iterable[Model], memo: Memo) -> list[dict[str, object]]:
+    """What the UI shows of those that are trained."""
+    return [
+        {
+            "planner": model.recipe.spec,
+            "inputs": ", ".join(model.recipe.inputs),
+            "logs": model.recipe.scaled(model.recipe.logs),
+            "steps": model.recipe.scaled(model.recipe.steps),
+            "weights": home.portable(model.path),
+            "version": model.version(memo),
+        }
+        for model in models
+        if not model.cause(memo)
+    ]
