@@ -72,14 +72,14 @@ class Survey:
         everything = open_dataset(folder if folder.is_dir() else self._root, maps)
         names = sorted(everything.handles if split.log_names is None else split.log_names)
         absent = [name for name in names if name not in everything.handles]
-        problems.add("Missing logs", f"Put them in {everything.path}, or correct --data.", *absent)
+        problems.add("Missing logs", f"Put them in {everything.path}, or name the right data folder.", *absent)
         self._handles = [everything.handles[name] for name in names if name in everything.handles]
         if not sensors:  # listing a log's images takes as long as the rest of it
             self._handles = [
                 replace(handle, sensors=None) if isinstance(handle, OpenSceneLog) else handle
                 for handle in self._handles
             ]
-        self._incomplete = bool(absent)
+        self._sensors, self._incomplete = sensors, bool(absent)
         self._roads: dict[str, RoadMap] = {}
 
     def benchmark(self, stage_two: Path | None = None) -> Benchmark:
@@ -131,7 +131,7 @@ class Survey:
         split = self._split
         advice = (
             f"A scene needs a route, {NOW} frames before it and {split.future_frames} after it, and a place on the "
-            f"filter's frame_interval of {split.frame_interval}. Check that --data holds this split's logs."
+            f"filter's frame_interval of {split.frame_interval}. Check that the data folder holds this split's logs."
         )
         if self._incomplete:
             self._problems.add("Scenes that were not found", "They may be in the logs above.", *missing)
@@ -156,7 +156,7 @@ class Survey:
                 loaded = load_synthetic(path)
                 if loaded.token in log_of and loaded.token not in starts:
                     log = log_of[loaded.token]
-                    scene = loaded.scene(log, self._roads[log]) if log else None
+                    scene = loaded.scene(log, self._roads[log], self._sensors) if log else None
                     starts[loaded.token] = Start(loaded.token, path)
                     if scene and self._check:
                         self._check(scene)
@@ -165,7 +165,7 @@ class Survey:
             if len(starts) == len(log_of):
                 return starts
         self._problems.add("Stage-2 pickles that cannot be read", _REPAIR, *faults)
-        advice = f"Unpack the split's Stage-2 download so that its pickles lie in {folder}, or use --stage-two."
+        advice = f"Unpack the split's Stage-2 download so that its pickles lie in {folder}."
         self._problems.add("Missing Stage-2 scenes", advice, *(token for token in log_of if token not in starts))
         return starts
 

@@ -19,7 +19,7 @@ from pseudosim.scene.log import LISTED_FUTURE
 from pseudosim.scene.scene import Scene
 from pseudosim.threads import available
 
-MAX_WORKERS = 4  # by default: each holds the maps, and together they stay under 2 GB
+MAX_WORKERS = 2  # by default: each holds up to four cities' maps, and all must stay under 2 GB
 PLANS_PER_WORKER = 500  # fewer do not pay for starting one
 Progress = Callable[[str, int, int], object]  # what is being done, how much of it is, out of how much
 
@@ -43,10 +43,13 @@ def evaluate(
     traffic: str | None = None,
     seed: int | None = None,
     ignore_extra: bool = False,
-    workers: int | None = None,
+    workers: int | None = 1,
     progress: Progress = lambda *_: None,
 ) -> Evaluation:
-    """Score a submission file or a planner. Anything short of a plan for every scene is an `InputError`."""
+    """Score a submission file or a planner. Anything short of a plan for every scene is an `InputError`.
+
+    `workers` counts processes; None chooses by the size of the split.
+    """
     chosen, problems = read_split(split), Problems()
     methods = [_method(name, traffic, bool(chosen.groups)) for name in dict.fromkeys(protocols)]
     trajectories = read_trajectories(source, seed) if isinstance(source, Path) else {}

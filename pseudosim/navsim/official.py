@@ -23,13 +23,13 @@ class Start(NamedTuple):
     token: str
     path: Path
 
-    def scene(self, log: Log) -> Scene:
+    def scene(self, log: Log, sensors: bool = True) -> Scene:
         loaded = load_synthetic(self.path)
         if loaded.token != self.token:
             raise InputError(
                 f"{self.path} held the scene {self.token} and now holds {loaded.token}. Add the split again."
             )
-        return loaded.scene(log.name, log.road)
+        return loaded.scene(log.name, log.road, sensors)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class OfficialScene:
         import pyarrow as pa
 
         scene = log.scene(self.token)
-        states = np.array([own.scene(log).ego[NOW] for own, _ in self.starts]).reshape(-1, 7)
+        states = np.array([own.scene(log, sensors=False).ego[NOW] for own, _ in self.starts]).reshape(-1, 7)
         poses, offsets = to_local(states[:, :3], scene.pose), to_local(states[:, :3], scene.ego[NOW + HORIZON, :3])
         return pa.table(
             {

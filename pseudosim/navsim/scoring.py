@@ -78,7 +78,7 @@ def _scenes(job: _Job) -> Iterator[Scene]:
     log, two_stage = job.handle.read(), any(method.protocol.version > 1 for method in job.methods)
     for official in job.scenes:
         yield log.scene(official.token)
-        yield from (own.scene(log) for own, _ in official.starts if two_stage)
+        yield from (own.scene(log, sensors=False) for own, _ in official.starts if two_stage)
 
 
 def _score_log(job: _Job) -> list[dict[str, Outcome]]:

@@ -43,11 +43,11 @@ class SyntheticFile:
     token: str
     content: dict[str, Any]
 
-    def scene(self, log: str, road: RoadMap) -> Scene:
+    def scene(self, log: str, road: RoadMap, sensors: bool) -> Scene:
         with reading(self.path):
-            return self._scene(log, road)
+            return self._scene(log, road, sensors)
 
-    def _scene(self, log: str, road: RoadMap) -> Scene:
+    def _scene(self, log: str, road: RoadMap, sensors: bool) -> Scene:
         map_name, frames = self.content["scene_metadata"]["map_name"], self.content["frames"][:HISTORY]
         if ALIASES.get(map_name, map_name) != road.name:
             raise ValueError(f"it lies on the map {map_name}, but the log {log} on {road.name}")
@@ -79,7 +79,7 @@ class SyntheticFile:
             route=route,
             tracks=_extended(past, future).tracks(np.arange(HISTORY + HORIZON), NOW),
             lights=labels.lights(road, reports),
-            views=_views(self.path.parents[1] / "sensor_blobs", frames),
+            views=_views(self.path.parents[1] / "sensor_blobs", frames) if sensors else None,
         )
 
 

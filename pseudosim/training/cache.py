@@ -66,7 +66,7 @@ class SceneCache:
         split: Path | str | None = None,
         maps: Path | str | None = None,
     ) -> Self:
-        """Cache a split's Stage-1 scenes, or all in `data`. Built again, it reads only logs that changed."""
+        """Cache a split's Stage-1 scenes, or all in `data`. Built again, it rewrites only logs that changed."""
         root = Path(folder).absolute()
         selections = select(data, split, maps)
         known = cls(root)._logs if (root / INDEX).is_file() else {}

@@ -49,7 +49,7 @@ def score(
         Path | None, typer.Option(metavar="PKL", help="Also write the plans for the leaderboard.")
     ] = None,
     team: TeamOption = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes. Default: up to four.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes. Default: up to two.")] = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:

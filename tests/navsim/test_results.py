@@ -15,7 +15,9 @@ def read(source):
 def test_the_published_navtest_table_is_rebuilt_from_its_rows(shared):
     published = read(shared / "data/navsim/results/ltf_sim_navtest.csv")
     rows = dict(zip(published.token[:-1], published.iloc[:-1, 3:].to_numpy(), strict=True))
-    pd.testing.assert_frame_equal(read(io.StringIO(one_stage_table("navsim-v2", rows).to_csv())), published, atol=1e-12)
+    pd.testing.assert_frame_equal(
+        read(io.StringIO(one_stage_table("navsim-v2", rows).to_csv())), published, atol=1e-12, rtol=0
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,8 +38,10 @@ def test_the_published_navhard_summaries_follow_from_their_rows(shared, name, un
         for side in range(2)
     }
     ours = read(io.StringIO(two_stage_table("navsim-v2-legacy", rows, branches).to_csv()))
-    pd.testing.assert_frame_equal(ours[:-2], published[:-2], atol=1e-12)  # the last two need the unpublished weights
-    pd.testing.assert_frame_equal(ours.iloc[-1:, :12], published.iloc[-1:, :12], atol=1e-12)
+    pd.testing.assert_frame_equal(
+        ours[:-2], published[:-2], atol=1e-12, rtol=0
+    )  # the last two need the unpublished weights
+    pd.testing.assert_frame_equal(ours.iloc[-1:, :12], published.iloc[-1:, :12], atol=1e-12, rtol=0)
     assert ours.score[-2:].tolist() == pytest.approx(uniform, abs=1e-6)
 
 

@@ -1,5 +1,6 @@
 """Argoverse 2: sensor logs and motion-forecasting scenarios."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,11 +52,12 @@ def _first(folder: Path, pattern: str) -> Path:
 
 def find_logs(path: Path, maps: Path | None, depth: int = _DEPTH) -> list[LogHandle]:
     """Each log has its own map, so `maps` is not used."""
-    if not path.is_dir() or path.name == "sensor_blobs":
+    if not path.is_dir() or not os.access(path, os.R_OK) or path.name.endswith("sensor_blobs"):
         return []
-    names = sorted(entry.name for entry in path.iterdir() if not entry.name.startswith("."))
-    if POSES in names or "annotations.feather" in names:
+    is_folder = {entry.name: entry.is_dir() for entry in os.scandir(path) if not entry.name.startswith(".")}
+    if POSES in is_folder or "annotations.feather" in is_folder:
         return [SensorLog(path.name, path)]
-    if any(name.startswith("scenario_") and name.endswith(".parquet") for name in names):
+    if any(name.startswith("scenario_") and name.endswith(".parquet") for name in is_folder):
         return [Scenario(path.name, path)]
-    return [log for name in names if depth and "." not in name[-4:] for log in find_logs(path / name, maps, depth - 1)]
+    inner = sorted(filter(is_folder.get, is_folder)) if depth else []
+    return [log for name in inner for log in find_logs(path / name, maps, depth - 1)]

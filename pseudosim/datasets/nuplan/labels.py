@@ -38,7 +38,7 @@ def routes(road: RoadMap, listed: Sequence[Sequence[Any]]) -> Ragged:
         return np.array([index_of[name] for name in map(str, ids) if name in index_of], np.int64)
 
     found = Ragged.of([route(tuple(ids)) for ids in listed], np.empty(0, np.int64))
-    if len(found.values) == 0 and any(len(ids) for ids in listed):
+    if len(found.values) == 0 and any(name != "" for ids in listed for name in ids):
         raise ValueError(f"no roadblock of its route is in the map {road.name}, so the map is not the log's own")
     return found
 

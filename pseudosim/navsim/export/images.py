@@ -10,7 +10,7 @@ import numpy as np
 from pseudosim.datasets.nuplan.blobs import CAMERAS, IMAGE_SIZE
 from pseudosim.errors import InputError
 from pseudosim.navsim.sensors import full_size_camera, full_size_image, navsim_rig
-from pseudosim.scene.sensors import Camera, Views
+from pseudosim.scene.sensors import Views
 
 JPEG_QUALITY = 95
 
@@ -33,7 +33,7 @@ class ImageFolder:
             if source is not None and source.is_file():
                 full = full_size_camera(camera)
                 entries[name] = {
-                    "data_path": self._store(source, camera, f"{log}/{name.upper()}"),
+                    "data_path": self._store(source, f"{log}/{name.upper()}"),
                     "sensor2lidar_rotation": full.to_ego[:3, :3],
                     "sensor2lidar_translation": full.to_ego[:3, 3],
                     "cam_intrinsic": full.intrinsics,
@@ -41,16 +41,16 @@ class ImageFolder:
                 }
         return entries
 
-    def _store(self, source: Path, camera: Camera, folder: str) -> str:
+    def _store(self, source: Path, folder: str) -> str:
         if (source, folder) not in self._stored:
             content = source.read_bytes()
             self._stored[source, folder] = f"{folder}/{blake2b(content, digest_size=8).hexdigest()}.jpg"
             target = self._folder / self._stored[source, folder]
             target.parent.mkdir(parents=True, exist_ok=True)
-            if (camera.width, camera.height) != IMAGE_SIZE or source.suffix != ".jpg":
-                image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if content else None
-                if image is None:
-                    raise InputError(f"The image {source} is damaged.")
+            image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if content else None
+            if image is None:
+                raise InputError(f"The image {source} is damaged.")
+            if image.shape[1::-1] != IMAGE_SIZE or source.suffix != ".jpg":
                 options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
                 content = cv2.imencode(".jpg", full_size_image(np.asarray(image, np.uint8)), options)[1].tobytes()
             target.write_bytes(content)
