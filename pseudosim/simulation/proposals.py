@@ -39,7 +39,7 @@ def propose(
     steps: int,
     corridor_s: float,
 ) -> Floats:
-    """(len(targets), steps, 3) world poses along one path, with unwrapped headings. The first lies on the path, not at the ego."""
+    """(len(targets), steps, 3) world poses along one path, headings unwrapped. Even the first lies on the path."""
     last, count, lights = len(path) - 1, len(obstacles.speeds), obstacles.lights
     shapes, ego = scratch(2, SHAPE), box_of(state, vehicle)
     corridor, shape = shapes[0], shapes[1]

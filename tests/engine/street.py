@@ -1,4 +1,4 @@
-"""A small built world: a two-lane street along +x with an oncoming lane, a junction from x = 60 to 80, and more street."""
+"""A built world: a two-lane street along +x with an oncoming lane, and a junction from x = 60 to 80."""
 
 from dataclasses import dataclass
 

@@ -127,7 +127,7 @@ def test_real_logs_keep_their_banks_and_tell_planners_apart(shared):
         dataset = open_dataset(shared / "data" / source)
         logs = [dataset.log(name) for name in dataset.handles]
         library = MotionLibrary.merged(map(harvest, logs))
-        for log, token in ((log, token) for log in logs for token in log.tokens(16)):
+        for log, token in [(each, token) for each in logs for token in each.tokens(16)]:
             bank, scene = build_bank(log, token, library), log.scene(token)
             if scene.ego[NOW, 3] > 0.5:
                 kept.append(bank.reason is None)
