@@ -102,8 +102,9 @@ def evaluate(logs: list[Log]) -> float:
             weights, _ = start_weights(starts, first.endpoint[0], VARIANCE_M2, PAPER)
             second = weights @ [later.score[0] for later in scores[1:]]
             rows.append([first.score[0] * second, first.score[0], second, *(getattr(first, term)[0] for term in TERMS)])
-        print(f"| `{name}` | {' | '.join(f'{mean:.2f}' for mean in np.nanmean(rows, axis=0))} |")
-    return float(np.median(seconds))
+        score, *parts = np.nanmean(rows, axis=0)
+        print(f"| `{name}` | {score:.3f} | {' | '.join(f'{part:.2f}' for part in parts)} |")
+    return float(np.mean(seconds))
 
 
 def image_seconds(folder: Path, seed: int) -> list[float]:

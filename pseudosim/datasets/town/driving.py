@@ -17,8 +17,8 @@ SIGHT_STEP = 3.0
 SIGHT_POINTS = 22
 COMFORTABLE_BRAKING = 1.8
 HARDEST_BRAKING = 7.0
-TRAIL_S = 2.5
-STARTLE_S = 120.0  # mean time between a driver's sudden stops
+TRAIL_S = 2.8
+STARTLE_S = 40.0  # mean time between a driver's sudden stops
 
 
 @kernel
@@ -74,7 +74,7 @@ def _look_ahead(world: World, me: Record, line: Floats, points: int) -> float:
     for point in range(points):
         distance = point * SIGHT_STEP
         line[point, 0], line[point, 1], line[point, 2], line[point, 3], top_speed = _intended(world, me, distance)
-        squared = min(squared, top_speed**2 + 1.8 * max(distance - me.speed, 0.0))
+        squared = min(squared, top_speed**2 + 2.6 * max(distance - me.speed, 0.0))
     return math.sqrt(squared)
 
 
@@ -94,7 +94,7 @@ def _on_line(line: Floats, points: int, x: float, y: float) -> tuple[float, floa
 def _follow(me: Record, gap: float, leader_speed: float) -> float:
     """The interaction term of IDM+ (Schakel et al., 2010)."""
     closing = me.speed * (me.speed - leader_speed) / (2 * math.sqrt(me.vigour * COMFORTABLE_BRAKING))
-    wanted = 2.5 + max(me.speed * me.headway + closing, 0.0)
+    wanted = 3.0 + max(me.speed * me.headway + closing, 0.0)
     return me.vigour * (1 - (wanted / max(gap, 0.1)) ** 2)
 
 
@@ -128,7 +128,7 @@ def _for_vehicles(world: World, index: int, line: Floats, points: int) -> float:
         if other.lane == me.lane or in_the_way:
             acceleration = min(acceleration, _follow(me, gap, max(other.speed * aligned, 0.0)))
             if index == 0:  # like a fleet driver, the expert also hangs back from where its leader was just now
-                acceleration = min(acceleration, max(_follow(me, gap - other.trail - 1.5, other.trail / TRAIL_S), -0.7))
+                acceleration = min(acceleration, max(_follow(me, gap - other.trail - 1.5, other.trail / TRAIL_S), -1.1))
     return acceleration
 
 

@@ -30,6 +30,12 @@ def populate(network: Network, roadside: Roadside, rng: np.random.Generator) -> 
     for side_by_side in network.way_lanes:
         indices = [lane.index for lane in side_by_side]
         paths["left"][indices[1:]], paths["right"][indices[:-1]] = indices[:-1], indices[1:]
+    for lane in lanes:
+        if lane.turn == RIGHT:  # drivers hug the kerb as they come out of it
+            first, count = paths[lane.index]["first_point"], len(lane.centre)
+            points["nudge"][first : first + count] = np.interp(
+                np.linspace(0, 1, count), [0.3, 0.8, 1], [0, -0.45, -0.3]
+            )
     for obstruction in roadside.obstructions:
         _mark_obstruction(network, obstruction, paths, points)
 
@@ -94,7 +100,7 @@ def _drivers(lanes: np.ndarray, points: np.ndarray, rng: np.random.Generator) ->
             if not lane["closed_from"] - 25 < along < lane["closed_to"] + 2
         ]
     )
-    count = int(len(slots) * rng.uniform(0.15, 0.42))  # from a quiet hour to a busy one
+    count = int(len(slots) * rng.uniform(0.2, 0.44))  # from a quiet hour to a busy one
     lane, along = rng.permutation(slots)[:count].T
     drivers = np.zeros(count, DRIVER)
     drivers["lane"], drivers["old_lane"] = lane, -1
@@ -108,7 +114,7 @@ def _drivers(lanes: np.ndarray, points: np.ndarray, rng: np.random.Generator) ->
     for name, low, high in (
         ("speed", 2, 4),
         ("haste", 0.85, 1.12),  # times the limit
-        ("daring", 0.95, 1.25),  # times the speed that a bend allows
+        ("daring", 1.0, 1.35),  # times the speed that a bend allows
         ("headway", 0.9, 1.8),
         ("vigour", 1.1, 2.1),  # acceleration from rest
         ("courtesy", 0.2, 1.3),  # seconds left to others
@@ -125,7 +131,7 @@ def _drivers(lanes: np.ndarray, points: np.ndarray, rng: np.random.Generator) ->
     drivers["length"], drivers["width"], drivers["front"] = sizes[:, 0], sizes[:, 1], 0.76 * sizes[:, 0]
     expert = drivers[0]
     expert["front"], expert["courtesy"], expert["bias"] = PACIFICA.front, 1.2, 0.7 * expert["bias"]
-    expert["haste"], expert["headway"], expert["vigour"] = rng.uniform([0.92, 1.4, 1.4], [1.05, 1.9, 2.0])
+    expert["haste"], expert["headway"], expert["vigour"] = rng.uniform([0.9, 1.4, 1.6], [1.02, 1.9, 2.2])
     expert["daring"] = rng.uniform(0.86, 0.98)
     return drivers, sizes
 

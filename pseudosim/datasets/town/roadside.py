@@ -72,9 +72,9 @@ def _obstruct(way: Way, roadside: Roadside, rng: np.random.Generator) -> Obstruc
             roadside.add(Kind.TRAFFIC_CONE, (0.35, 0.35, 0.72), way.poses(start + along, taper))
             roadside.add(Kind.CZONE_SIGN, (0.4, 1.1, 1.6), way.poses(np.array([start + 5]), middle + 0.6))
             roadside.add(Kind.BARRIER, (0.5, 2.0, 1.0), way.poses(start + np.array([8.0, 13.0]), middle + 0.4))
-    elif way.length > 52 and draw > 0.45:
+    elif way.length > 52 and draw > 0.25:
         size = vehicle_sizes(rng, 1)
-        middle, depth = rng.uniform(30, way.length - 20), rng.uniform(0.3, 1.0)
+        middle, depth = rng.uniform(30, way.length - 20), rng.uniform(0.5, 0.85)
         obstruction = Obstruction(way, middle - size[0, 0] / 2, middle + size[0, 0] / 2, depth, closed=False)
         roadside.add(Kind.VEHICLE, size, way.poses(np.array([middle]), profile.edge - depth + size[0, 1] / 2))
     else:

@@ -126,7 +126,7 @@ def plan_streets(rng: np.random.Generator) -> Streets:
     mouths = {}
     for node in nodes:
         centre = complex(*(lines[(0, 1), node] + rng.uniform(-10, 10, 2))) * np.exp(1j * turn) + origin
-        bearings = turn + rng.uniform(-0.22, 0.22) + rng.uniform(-0.1, 0.1, 2)
+        bearings = turn + rng.uniform(-0.25, 0.25) + rng.uniform(-0.1, 0.1, 2)
         arms = {arm: profiles[road] for arm, road in _roads_at(node).items() if road in profiles}
         for arm, profile in arms.items():
             across = max((other.kerb for side, other in arms.items() if (side - arm) % 2), default=4.0)
@@ -168,7 +168,7 @@ def _road_profiles(rng: np.random.Generator) -> dict[tuple[Node, int], Profile]:
 
 def _profile(rng: np.random.Generator, near: int = 2) -> Profile:
     lanes = int(np.clip(rng.choice([1, 2, 3], p=[0.55, 0.38, 0.07]), near - 1, near + 1))
-    limit = rng.choice([20, 25, 25] if lanes == 1 else [25, 30, 30])
+    limit = rng.choice([25, 25, 30] if lanes == 1 else [30, 30, 35])
     return Profile(lanes, rng.uniform(3.3, 3.8), rng.random() < (0.75 if lanes == 1 else 0.45), float(limit * MPH))
 
 

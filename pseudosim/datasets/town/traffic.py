@@ -20,7 +20,7 @@ from pseudosim.scene.tracks import Kind
 
 WARM_UP_STEPS = 100
 SPARE_STEPS = 400  # how much later than that a log may begin
-LEAST_MEAN_SPEED = 2.0  # nobody keeps the log of a car that only waits
+LEAST_MEAN_SPEED = 3.0  # nobody keeps the log of a car that only waits
 YELLOW_S, ALL_RED_S = 3.5, 2.0
 ROUTE_BEYOND = 6  # blocks
 
@@ -101,7 +101,7 @@ def _run(world: World, signals: Ints, first: int, stop: int, history: Floats, li
 
 def _signal_plan(junctions: int, steps: int, rng: np.random.Generator) -> Ints:
     """(steps, 2 × junctions): the two axes of a junction take turns."""
-    green = rng.uniform(12, 24, (junctions, 2))
+    green = rng.uniform(11, 21, (junctions, 2))
     phase = green + YELLOW_S + ALL_RED_S
     cycle = phase.sum(axis=1, keepdims=True)
     begins = rng.random((junctions, 1)) * cycle + phase[:, :1] * np.arange(2)

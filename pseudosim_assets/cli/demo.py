@@ -1,0 +1,84 @@
+"""`pseudosim demo`."""
+
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pseudosim.datasets.town.settings import SensorSettings
+from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
+from pseudosim_assets.cli.output import note, say
+from pseudosim_assets.cli.run import run_and_show
+from pseudosim_assets.cli.town import write_with_progress
+from pseudosim_assets.outcome import Request
+
+PLANNERS = ("constant-velocity", "idm", "pdm-closed")
+SEED, FILMED_SEED = 0, 2
+LOG_S, FILMED_S = 20, 14
+
+
+@dataclass(frozen=True)
+class Size:
+    source: str
+    logs: int
+    sensors: SensorSettings
+    settings: dict[str, object]
+
+
+FULL = Size("town", 20, SensorSettings(320, 4, 4), {"scenes.every": 8, "reconstruction.preset": "quick"})
+SMALL = Size(
+    "small-town",
+    6,
+    SensorSettings(96, 2, 2, ("cam_f0", "cam_l0", "cam_r0")),
+    {"scenes.every": 8, "reconstruction.preset": "tiny", "quality.min_psnr": 14, "quality.min_ssim": 0.3},
+)
+
+
+@app.command()
+def demo(
+    small: Annotated[bool, typer.Option("--small", help="A few scenes and blurred images, to try an install.")] = False,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the whole method on the built-in town."""
+    from pseudosim_assets.cli.bars import Bars
+    from pseudosim_assets.registering import add_planner, add_source
+    from pseudosim_assets.reporting import write_report
+    from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.resources.settings import write_setting
+    from pseudosim_assets.running import run
+
+    size, opened = SMALL if small else FULL, Home.create(home)
+    folder = opened.root / "logs" / size.source
+    note("The first run compiles the engine, which takes a minute. Later ones compute only what has changed.", "dim")
+    write_with_progress(folder, size.logs, SEED, LOG_S, None)
+    (filmed,) = write_with_progress(folder, 1, FILMED_SEED, FILMED_S, size.sensors)
+    for key, value in size.settings.items():
+        write_setting(opened, key, str(value))
+    with Bars() as bars:
+        logs = add_source(opened, folder, progress=bars)
+        add_planner(opened, *PLANNERS)
+        scene = next(log.scenes[1].id for log in logs if log.handle.name == filmed.name)
+        note(f"Reconstructing the street of scene {scene}, and rendering its starts")
+        run(opened, Request((scene,), cameras=True), bars)
+    note("Scoring the planners from every start of every scene")
+    run_and_show(opened, Request(), as_json)
+    with Bars() as bars:
+        report = write_report(opened, progress=bars)
+    tell = note if as_json else say
+    tell(f"Report:        {report}")
+    tell(f"Browse it all: {_command(home, 'ui')}")
+    tell(f"Why a score:   {_command(home, 'explain', scene, '--planner', PLANNERS[0])}")
+
+
+def _command(home: Path, *words: str) -> str:
+    """As the user would have to type it: `make demo` runs a program that is not on their path."""
+    program, found = Path(sys.executable).with_name("pseudosim"), shutil.which("pseudosim")
+    if program.is_relative_to(Path.cwd()):
+        program = program.relative_to(Path.cwd())
+    name = "pseudosim" if found and program.exists() and program.samefile(found) else str(program)
+    return shlex.join([name, *words, *(["--home", str(home)] if home != DEFAULT_HOME else [])])
