@@ -9,11 +9,13 @@ import numpy as np
 from pseudosim.errors import InputError
 from pseudosim.scene.arrays import Floats, Ints
 
+_MALFORMED = (ValueError, TypeError, IndexError, AttributeError, OverflowError)
+
 
 @contextmanager
 def reading(origin: object, *library_errors: type[Exception]) -> Iterator[None]:
     """Inside, a missing field or a malformed value is the file's fault."""
-    malformed = (ValueError, TypeError, IndexError, AttributeError, OverflowError, *library_errors)
+    malformed: tuple[type[Exception], ...] = _MALFORMED + library_errors
     try:
         yield
     except InputError:
