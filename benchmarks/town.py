@@ -141,9 +141,8 @@ def main() -> None:
             evaluating[name] = evaluate(logs)
         per_scene = per_log / len(scenes_of(sources["Town"][0]))
         print(f"\nCPU time to write a log: {per_log * 1e3:.0f} ms, or {per_scene * 1e3:.0f} ms a scene")
-        print(
-            f"To evaluate pdm-closed on a scene: {evaluating['Town'] * 1e3:.0f} ms, {evaluating['Town'] / per_scene:.1f} times that"
-        )
+        ratio = evaluating["Town"] / per_scene
+        print(f"To evaluate pdm-closed on a scene: {evaluating['Town'] * 1e3:.0f} ms, {ratio:.1f} times that")
         images = image_seconds(Path(scratch, "sensors"), arguments.seed)
         print(f"To render 480×270: {np.mean(images) * 1e3:.0f} ms on average, {max(images) * 1e3:.0f} ms at most")
 

@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -105,6 +106,7 @@ def reordered(text):
         lambda text: text.replace(",", ", ").replace("time_s", "Timestamp (s)").replace("heading", "Yaw [rad]"),
         lambda text: "sep=;\n" + german(text),
         lambda text: german(text).replace(";20", ";2.0").replace(";19", ";1.9"),
+        lambda text: re.sub(r",(\d{4})\.(\d+)", r',"\1,\2"', text),
         reordered,
     ],
 )

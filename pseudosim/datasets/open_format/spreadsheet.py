@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -26,7 +26,7 @@ _GROUPED = {".": re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?"), ",": re.compile(r
 def read_csv(path: Path, known: Callable[[str], bool], problems: Problems) -> tuple[list[str], list[list[str]], Ints]:
     """Column names, their cells, and each row's number as a spreadsheet shows it."""
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
+        lines = unicodedata.normalize("NFC", path.read_text("utf-8-sig")).replace("\xa0", " ").split("\n")
     except UnicodeDecodeError:
         raise ValueError('it is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"') from None
 
@@ -49,20 +49,29 @@ def read_csv(path: Path, known: Callable[[str], bool], problems: Problems) -> tu
     return names, cells, np.array([number for number, _ in body], int)
 
 
-def _plain(cell: str) -> str:
+def plain(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("−", "-").lower()
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_marks(columns: Mapping[str, list[str]]) -> dict[str, str | None]:
+    """A column that does not prove its own decimal mark takes the one that the others agree on."""
+    if not any("," in cell for cells in columns.values() for cell in cells):
+        return dict.fromkeys(columns, ".")
+    marks = {name: _decimal_mark(cells) for name, cells in columns.items()}
+    proven = set(marks.values()) - {None}
+    return {name: mark or (next(iter(proven)) if len(proven) == 1 else None) for name, mark in marks.items()}
+
+
+def _decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that these numbers prove, as 1,234 does not; None if they prove both or neither."""
-    telling = [cell.replace(" ", "") for cell in map(_plain, cells) if not _LIKE_THOUSANDS.fullmatch(cell)]
+    telling = [cell.replace(" ", "") for cell in map(plain, cells) if not _LIKE_THOUSANDS.fullmatch(cell)]
     marks = [mark for mark, pattern in _DECIMAL.items() if any(map(pattern.fullmatch, telling))]
     return marks[0] if len(marks) == 1 else None
 
 
 def number_text(cell: str, mark: str | None) -> str:
     """The cell as Python writes numbers; or, if that takes a guess, something that is no number."""
-    cell = re.sub(r"(?<=\d)[ '’](?=\d{3}(?!\d))", "", _plain(cell))
+    cell = re.sub(r"(?<=\d)[ '’](?=\d{3}(?!\d))", "", plain(cell))
     if mark and _GROUPED[mark].fullmatch(cell):
         cell = cell.replace("," if mark == "." else ".", "")
     elif mark == "," and "." in cell:

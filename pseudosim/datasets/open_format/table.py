@@ -23,14 +23,16 @@ MICROSECONDS = {"time_us": 1, "time_s": 10**6, "time_ms": 1000, "time_ns": Decim
 TIMES = (*MICROSECONDS, "time")
 LARGEST = 1e8  # of any other number
 _SYNONYMS = {"timestamp": "time", "yaw": "heading", "track_id": "track", "center": "centre", "sec": "s"}
-_SYNONYMS |= {"seconds": "s", "μs": "us", "µs": "us", "degrees": "deg", "°": "deg"}
-_SI_UNIT = re.compile(r"_(m|rad|mps2?|m_s[2²]?)$")
+_SYNONYMS |= {"seconds": "s", "μs": "us", "degrees": "deg", "°": "deg"}
+_SI_UNIT = re.compile(r"_(m|rad|mps2?|m_s2?)$")
 _BLANK = ("", "nan", "na", "n/a", "null", "none")
+_NAMES = ("track", "id", "lane", "successors", "block", "stop_line")
+_TEXT = (pa.string(), pa.large_string())
 _FLAGS = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0, "": 0}
 
 
 def plain(name: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+|°", name.lower()))
+    return "_".join(re.findall(r"[^\W_]+|°", spreadsheet.plain(name)))
 
 
 def column_name(header: str) -> str:
@@ -107,16 +109,16 @@ class Table:
         return ["" if cell is None else str(cell) for cell in cells]
 
     @cached_property
-    def _mark(self) -> str | None:
-        texts = [name for name in self._columns if name not in ("track", "id", "lane", "successors", "block")]
-        cells = [cell for name in texts if self._columns[name].type == pa.string() for cell in self._cells(name)]
-        return spreadsheet.decimal_mark(cells) if any("," in cell for cell in cells) else "."
+    def _marks(self) -> dict[str, str | None]:
+        """By column of text, its decimal mark."""
+        names = [name for name in self._columns if name not in _NAMES and self._columns[name].type in _TEXT]
+        return spreadsheet.decimal_marks({name: self._cells(name) for name in names})
 
     def _floats(self, name: str) -> Floats:
         column = self._columns[name]
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             return column.to_numpy(zero_copy_only=False).astype(np.float64)
-        return spreadsheet.numbers(self._cells(name), self._mark)
+        return spreadsheet.numbers(self._cells(name), self._marks.get(name))
 
     def _not_a_number(self, name: str, row: int) -> str:
         if re.fullmatch(r"[-+\d]*[.,][\d.,]+", str(self._columns[name][row].as_py())):
@@ -191,7 +193,7 @@ class Table:
     def _microseconds(self, name: str, cell: str) -> int | None:
         try:
             if name != "time":
-                time = round(Decimal(spreadsheet.number_text(cell, self._mark)) * MICROSECONDS[name])
+                time = round(Decimal(spreadsheet.number_text(cell, self._marks.get(name))) * MICROSECONDS[name])
                 return time if abs(time) < 2**57 else None
             moment = datetime.fromisoformat(cell if ":" in cell else "")
         except (ValueError, ArithmeticError, InvalidOperation):
