@@ -1,10 +1,11 @@
 """A map as the flat tables that learned planners read, made once per map."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from pseudosim.compiled import inline, kernel
 from pseudosim.geometry.boxes import BOX, Box, store
@@ -12,6 +13,8 @@ from pseudosim.geometry.paths import ARC, make_paths, pose_at
 from pseudosim.scene.arrays import Bools, Floats, Ints, offsets_of
 from pseudosim.scene.per_map import per_map
 from pseudosim.scene.road import AreaKind, RoadMap
+
+Singles: TypeAlias = NDArray[Any]  # of float32; not declared so, since the kernels of `geometry` take both kinds
 
 PIECE_M = 7.0
 IS_STOP_LINE = BOX  # the last column of a mark
@@ -42,14 +45,16 @@ def atlas_of(road: RoadMap) -> Atlas:
     pieces = np.empty((counts.sum(), BOX))
     _cut(paths.values, paths.offsets, offsets_of(counts), widths, pieces)
     order = np.argsort(pieces[:, 0], kind="stable")
-    successors, block_lanes = lanes.successors, road.block_lanes
-    links = lanes.block, successors.values, successors.offsets, block_lanes.values, block_lanes.offsets
     return Atlas(
         paths.values,
         paths.offsets,
         np.nan_to_num(lanes.speed_limit.astype(float), nan=_USUAL_LIMIT),
         lanes.is_connector.copy(),
-        *(indices.astype(np.int64) for indices in links),
+        lanes.block.astype(np.int64),
+        lanes.successors.values.astype(np.int64),
+        lanes.successors.offsets,
+        road.block_lanes.values,
+        road.block_lanes.offsets,
         pieces[order],
         np.repeat(np.arange(len(lanes)), counts)[order],
         _marks(road),

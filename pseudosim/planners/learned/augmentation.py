@@ -6,9 +6,10 @@ import numpy as np
 
 from pseudosim.compiled import kernel
 from pseudosim.geometry.boxes import Box, load, seen_from, store
+from pseudosim.planners.learned.atlas import Singles
 from pseudosim.planners.learned.examples import Examples
 from pseudosim.planners.learned.recipes import Recipe
-from pseudosim.planners.learned.situations import ACCELERATION, COMMAND, HISTORY, SPEED, Singles
+from pseudosim.planners.learned.situations import ACCELERATION, COMMAND, HISTORY, SPEED
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.scene import FRAME_S, NOW
 

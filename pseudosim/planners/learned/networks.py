@@ -7,10 +7,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from pseudosim.planners.learned.atlas import Singles
 from pseudosim.planners.learned.raster import CHANNELS, draw, raster_shape
 from pseudosim.planners.learned.recipes import Recipe
 from pseudosim.planners.learned.route_line import SEGMENTS
-from pseudosim.planners.learned.situations import EGO_COLUMNS, HALF_LENGTH, SPEED, Singles, Situations
+from pseudosim.planners.learned.situations import EGO_COLUMNS, HALF_LENGTH, SPEED, Situations
 from pseudosim.scene.scene import FRAME_S, HORIZON
 
 POSES = 2 * HORIZON

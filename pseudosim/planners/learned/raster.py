@@ -6,13 +6,13 @@ import numpy as np
 
 from pseudosim.compiled import kernel
 from pseudosim.geometry.boxes import Box, extent
-from pseudosim.planners.learned.atlas import IS_STOP_LINE
+from pseudosim.planners.learned.atlas import IS_STOP_LINE, Singles
 from pseudosim.planners.learned.route_line import GREEN, JUNCTION, LIMIT, RED, YELLOW
-from pseudosim.planners.learned.situations import FORWARD, HALF_LENGTH, SIDEWAYS, Singles, Situations
+from pseudosim.planners.learned.situations import FORWARD, HALF_LENGTH, SIDEWAYS, Situations
 
 BEHIND_M, LENGTH_M, WIDTH_M = 6.0, 48.0, 32.0
-# Each kind of box paints three channels at most, from its first.
-LANES, MARKS, ROUTE, ROUTE_LIMIT, ROUTE_LIGHT, OBJECTS, OBJECT_VX, OBJECT_VY = range(8)
+# Channels are NumPy integers because numba would compile `_paint` anew for each plain constant.
+LANES, MARKS, ROUTE, ROUTE_LIMIT, ROUTE_LIGHT, OBJECTS, OBJECT_VX, OBJECT_VY = np.arange(8)
 CHANNELS = 8
 
 
@@ -32,20 +32,20 @@ def _draw(route: Singles, objects: Singles, pieces: Singles, marks: Singles, cel
     for index in range(len(rasters)):
         raster = rasters[index]
         for row in pieces[index]:
-            _paint(raster, cell_m, row, np.int64(LANES), 0.4, 0.0, 0.0)
+            _paint(raster, cell_m, row, LANES, 0.4, 0.0, 0.0)
         for row in marks[index]:
-            _paint(raster, cell_m, row, np.int64(MARKS), 2.0 if row[IS_STOP_LINE] else -0.5, 0.0, 0.0)
+            _paint(raster, cell_m, row, MARKS, 2.0 if row[IS_STOP_LINE] else -0.5, 0.0, 0.0)
         for row in route[index]:
             light = 2.0 * row[RED] + 1.2 * row[YELLOW] - 1.0 * row[GREEN]
-            _paint(raster, cell_m, row, np.int64(ROUTE), 2.0, (row[LIMIT] - 10.0) / 3 - 3.0 * row[JUNCTION], light)
+            _paint(raster, cell_m, row, ROUTE, 2.0, (row[LIMIT] - 10.0) / 3 - 3.0 * row[JUNCTION], light)
         for row in objects[index]:
             vx, vy = row[FORWARD] * row[2] - row[SIDEWAYS] * row[3], row[FORWARD] * row[3] + row[SIDEWAYS] * row[2]
-            _paint(raster, cell_m, row, np.int64(OBJECTS), 1.5, vx / 4.0, vy / 2.0)
+            _paint(raster, cell_m, row, OBJECTS, 1.5, vx / 4.0, vy / 2.0)
 
 
 @kernel
-def _paint(raster: Singles, cell_m: float, row: Singles, channel: int, a: float, b: float, c: float) -> None:
-    """Adds a, b and c to three channels, times the share of each cell that the box covers."""
+def _paint(raster: Singles, cell_m: float, row: Singles, channel: np.int64, a: float, b: float, c: float) -> None:
+    """Adds a, b and c to three channels (for the map, a to one), times the share of each cell that is covered."""
     if row[HALF_LENGTH] == 0:
         return
     x, y = (row[0] + BEHIND_M) / cell_m - 0.5, (row[1] + WIDTH_M / 2) / cell_m - 0.5

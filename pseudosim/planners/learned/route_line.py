@@ -8,8 +8,8 @@ import math
 from pseudosim.compiled import inline, kernel, scratch
 from pseudosim.geometry.boxes import BOX, Box, load, seen_from, store
 from pseudosim.geometry.paths import ARC, COS, SIN, TURN, pose_at, project
-from pseudosim.planners.learned.atlas import Atlas, between, first_beyond
-from pseudosim.scene.arrays import Floats, Ints
+from pseudosim.planners.learned.atlas import Atlas, Singles, between, first_beyond
+from pseudosim.scene.arrays import Ints
 from pseudosim.scene.lights import Light
 
 SEGMENTS, SEGMENT_M = 24, 2.5
@@ -27,7 +27,7 @@ _UNLIT = int(Light.UNKNOWN)
 
 
 @kernel
-def trace_route(atlas: Atlas, route: Ints, ego: Box, lit_lanes: Ints, lights: Ints, segments: Floats) -> None:
+def trace_route(atlas: Atlas, route: Ints, ego: Box, lit_lanes: Ints, lights: Ints, segments: Singles) -> None:
     """Fills the zeroed `segments`, in the ego frame. Where the map ends, the line goes straight on."""
     points, count = scratch(_POINTS, 2), 0
     x, y, cos, sin, reached = ego.x, ego.y, ego.cos, ego.sin, 0.0  # the end of the lanes so far
@@ -108,7 +108,7 @@ def _next_lane(atlas: Atlas, route: Ints, lane: int, place: int, is_on_route: bo
 
 
 @kernel
-def _annotate(segments: Floats, begins: float, ends: float, limit: float, is_connector: bool, light: int) -> None:
+def _annotate(segments: Singles, begins: float, ends: float, limit: float, is_connector: bool, light: int) -> None:
     for index in range(SEGMENTS):
         share = min(ends / SEGMENT_M, index + 1) - max(begins / SEGMENT_M, index)
         if share > 0:

@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pseudosim.compiled import inline, kernel, scratch
 from pseudosim.geometry.boxes import BOX, Box, advanced, load, seen_from, store
 from pseudosim.planners.base import Observation
-from pseudosim.planners.learned.atlas import IS_STOP_LINE, Atlas, atlas_of, first_beyond
+from pseudosim.planners.learned.atlas import IS_STOP_LINE, Atlas, Singles, atlas_of, first_beyond
 from pseudosim.planners.learned.route_line import GREEN, ROUTE_COLUMNS, SEGMENT_M, SEGMENTS, trace_route
 from pseudosim.scene.arrays import Bools, Floats, Ints
 from pseudosim.scene.scene import FRAME_S, NOW, Command
 from pseudosim.scene.tracks import Kind
-
-Singles: TypeAlias = NDArray[np.float32]
 
 HALF_LENGTH = 4  # of a box; zero in a row that is only padding
 # The ego: velocity, acceleration, its three earlier poses and the one-hot command.
@@ -68,11 +65,13 @@ def situations_of(observations: Sequence[Observation], sees_world: bool = True) 
         if sees_world:
             world = observation.world
             tracks, lights, pose = world.tracks, world.lights, _dense(world.pose)
-            indices = (_dense(values, np.int64) for values in (world.route, lights.lanes, lights.state[:, NOW]))
-            _describe_map(atlas_of(world.road), pose, *indices, route, pieces, marks)
-            motion = map(_dense, (tracks.size, tracks.pose, tracks.velocity))
+            blocks, lit, states = (
+                _dense(values, np.int64) for values in (world.route, lights.lanes, lights.state[:, NOW])
+            )
+            _describe_map(atlas_of(world.road), pose, blocks, lit, states, route, pieces, marks)
+            size, poses, velocity = map(_dense, (tracks.size, tracks.pose, tracks.velocity))
             kind, valid = _dense(tracks.kind, np.int64), _dense(tracks.valid, bool)
-            _describe_objects(pose, kind, *motion, valid, route, objects)
+            _describe_objects(pose, kind, size, poses, velocity, valid, route, objects)
     return situations
 
 
