@@ -190,6 +190,7 @@ def test_wrong_units_and_frames_are_refused(folder, name, changes, message):
         ("lights.csv", b"time,lane,state\n1.5,2,red\n", "name the unit"),
         ("lights.csv", b"time_s;lane;state\n1,500;2;red\n", "row 2: '1,500'"),
         ("lights.csv", b"time_s,lane,state\n1,5,2,red\n", "more cells than the header"),
+        ("route.csv", b'lane\n"1\n' + b"2\n" * 200, "is a quote open"),
         ("log.json", b'{"version": 2}', "version 2"),
         ("log.json", b'{"version": 1, "vehicle": {"front": 4}}', "vehicle.rear"),
         ("log.json", b"{", "log.json"),
@@ -246,6 +247,22 @@ def test_the_map_is_geoparquet_and_can_be_shared(folder):
     dataset = pseudosim.open_dataset(folder.parent)
     assert len(dataset.log("second").road.lanes) == 3
     assert folder / "map" / "lanes.parquet" in [file.resolve() for file in dataset.handles["second"].files()]
+
+
+def test_a_map_typed_as_csv_with_edges_and_blocks_is_used_as_given(folder):
+    def wkt(start, end, left):
+        line = ego_at(np.linspace(start, end, 20))
+        points = (np.column_stack([line["x"], line["y"]]) - [2000, 500]) * (1 - left / 100) + [2000, 500]
+        return f'"{shapely.LineString(points).wkt}"'
+
+    (folder / "map" / "lanes.parquet").unlink()
+    rows = [
+        f"{name},{wkt(-3, 30, left + 1.75)},{wkt(-3, 30, left - 1.75)},,main" for name, left in (("a", 0), ("b", 3.5))
+    ]
+    (folder / "map" / "lanes.csv").write_text("\n".join(["id,left,right,successors,block", *rows]))
+    road = read(folder).road
+    assert road.blocks.ids.tolist() == ["main"] and road.lanes.ids.tolist() == ["a", "b"] and not len(road.areas)
+    assert road.blocks.polygons[0].area == pytest.approx(33 * 8 * 7 * 0.9825, rel=0.01)
 
 
 def test_the_writer_leaves_a_whole_log_or_nothing(folder):

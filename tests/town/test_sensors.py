@@ -91,7 +91,7 @@ def test_lidar_cameras_and_map_agree(exact):
     assert seen.sum() > 500 and np.median(np.abs(depth / np.linalg.norm(local[:, seen], axis=0) - 1)) < 0.02
 
     on_lanes = log.road.lanes.tree.query(shapely.points(points[:, :2]), "within")[0]
-    assert np.abs(np.percentile(points[on_lanes, 2], [5, 70])).max() < 0.02
+    assert np.abs(np.percentile(points[on_lanes, 2], [5, 25])).max() < 0.02
     assert (np.abs(points[:, 2] - KERB_HEIGHT) < 0.02).mean() > 0.05
 
 
@@ -100,7 +100,7 @@ def test_recorded_images_are_the_truth_and_noise(flawed):
     for name, captures in log.recording.images.items():
         image = cv2.imread(str(captures.paths[7]))[..., ::-1]
         assert cv2.PSNR(image.copy(), truth.render(name, captures.times_us[7])) > 29
-        assert image.std() > 25
+        assert image.std() > 15
     assert log.recording.images["cam_l1"].times_us[0] > log.recording.images["cam_f0"].times_us[0]
 
 

@@ -11,7 +11,7 @@ from pseudosim.datasets.town import curves
 from pseudosim.datasets.town.generate import write_town
 from pseudosim.datasets.town.network import LEFT
 from pseudosim.datasets.town.settings import SensorSettings
-from pseudosim.datasets.town.streets import Control
+from pseudosim.datasets.town.streets import MPH, Control
 from pseudosim.datasets.town.traffic import simulate
 from pseudosim.errors import InputError
 from pseudosim.scene.lights import Light
@@ -126,7 +126,7 @@ def test_traffic_flows_and_hardly_ever_touches(drives):
     for drive in drives:
         driven = (drive.kind != Kind.PEDESTRIAN) & drive.velocity.any(axis=(0, 2))
         speed = np.linalg.norm(drive.velocity[:, driven], axis=-1)
-        assert speed[-50:].mean() > 2.5 and speed.max() < 16
+        assert speed[-50:].mean() > 2.5 and speed.max() < 1.15 * 35 * MPH
         size, pairs = np.vstack([drive.size, [PACIFICA.length, PACIFICA.width, 0]]), set()
         for step in range(0, len(drive.ego), 5):
             poses = np.vstack([drive.pose[step], curves.ahead(drive.ego[step, :3], PACIFICA.centre)])

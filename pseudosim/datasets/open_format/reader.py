@@ -35,7 +35,7 @@ class _LightRows:
         names, which = np.unique(self.lane, return_inverse=True)
         order = np.argsort(self.times_us, kind="stable")
         rows = Ragged.grouped(which[order], order, len(names))
-        states = {}
+        states: dict[int, Ints] = {}
         for index, name in enumerate(names.tolist()):
             passed = np.searchsorted(self.times_us[rows[index]], frames_us, "right")
             states |= dict.fromkeys(lanes_of[name], np.r_[Light.UNKNOWN, self.state[rows[index]]][passed])

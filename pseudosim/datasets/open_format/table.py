@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -19,9 +19,10 @@ from pseudosim.datasets.open_format import spreadsheet
 from pseudosim.datasets.open_format.problems import Problems
 from pseudosim.scene.arrays import Bools, Floats, Ints, Shapes, Strings
 
-MICROSECONDS = {"time_us": 1, "time_s": 10**6, "time_ms": 1000, "time_ns": Decimal("0.001")}
+MICROSECONDS = {"time_us": Decimal(1), "time_s": Decimal(10**6), "time_ms": Decimal(1000), "time_ns": Decimal("0.001")}
 TIMES = (*MICROSECONDS, "time")
 LARGEST = 1e8  # of any other number
+LONGEST = 200  # characters of an id
 _SYNONYMS = {"timestamp": "time", "yaw": "heading", "track_id": "track", "center": "centre", "sec": "s"}
 _SYNONYMS |= {"seconds": "s", "μs": "us", "degrees": "deg", "°": "deg"}
 _SI_UNIT = re.compile(r"_(m|rad|mps2?|m_s2?)$")
@@ -106,7 +107,7 @@ class Table:
         cells = self._columns[name].to_pylist()
         if pa.types.is_floating(self._columns[name].type):  # whole-number ids that passed through a data frame
             return ["" if cell is None or cell != cell else repr(cell).removesuffix(".0") for cell in cells]
-        return ["" if cell is None else str(cell) for cell in cells]
+        return ["" if cell is None else str(cell)[: LONGEST + 1] for cell in cells]
 
     @cached_property
     def _marks(self) -> dict[str, str | None]:
@@ -147,6 +148,7 @@ class Table:
             return np.full(len(self), "")
         values = np.array(self._cells(name), str)
         self.reject(name, (values == "") & required, "is not allowed")
+        self.reject(name, np.char.str_len(values) > LONGEST, f"is longer than {LONGEST} characters; is a quote open?")
         return values
 
     def choice(self, name: str, options: Mapping[str, int], required: bool = True) -> Ints:
@@ -196,7 +198,7 @@ class Table:
                 time = round(Decimal(spreadsheet.number_text(cell, self._marks.get(name))) * MICROSECONDS[name])
                 return time if abs(time) < 2**57 else None
             moment = datetime.fromisoformat(cell if ":" in cell else "")
-        except (ValueError, ArithmeticError, InvalidOperation):
+        except (ValueError, ArithmeticError):
             return None
         since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
         return since // timedelta(microseconds=1)
@@ -206,11 +208,11 @@ class Table:
         if not self._has(name, required):
             return np.full(len(self), None)
         cells = np.array([cell or None for cell in self._columns[name].to_pylist()], object)
-        given = np.not_equal(cells, None)  # type: ignore[call-overload]
+        given = cells.astype(bool)
         if all(isinstance(cell, bytes) for cell in cells[given]):
             shapes = shapely.from_wkb(cells, on_invalid="ignore")
         else:
-            shapes = shapely.from_wkt(np.array(self._cells(name), object), on_invalid="ignore")
+            shapes = shapely.from_wkt(np.array([str(cell) for cell in cells], object), on_invalid="ignore")
         ids = [shapely.GeometryType[kind.upper()] for kind in types]
         wrong = ~np.isin(shapely.get_type_id(shapes), ids) | ~(shapely.length(shapes) > 0)
         wrong |= ~np.isfinite(shapely.length(shapes))
@@ -219,4 +221,5 @@ class Table:
             crs = json.loads(self.metadata.get(b"geo", "{}")).get("columns", {}).get(name, {}).get("crs")
             if isinstance(crs, dict) and crs.get("type") == "GeographicCRS":
                 self.problems.add(self.path, "it is in degrees; project it to metres, as the poses are", name)
-        return np.where(wrong, None, shapely.force_2d(shapes))  # type: ignore[call-overload]
+        shapes[wrong] = None
+        return shapely.force_2d(shapes)

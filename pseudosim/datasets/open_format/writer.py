@@ -28,6 +28,7 @@ from pseudosim.scene.sensors import Camera
 from pseudosim.scene.vehicle import Vehicle
 
 JPEG_QUALITY = 92
+_GEOMETRY = {"encoding": "WKB", "geometry_types": (), "crs": None}  # GeoParquet's words for any shape, in any frame
 
 
 class LogWriter:
@@ -155,7 +156,7 @@ class LogWriter:
         arrays |= {column: pa.repeat(value, max(lengths.values())) for column, value in single.items()}
         table = pa.table({column: arrays[column] for column in columns})
         if shapes:
-            described = {column: {"encoding": "WKB", "geometry_types": [], "crs": None} for column in shapes}
+            described = dict.fromkeys(shapes, _GEOMETRY)
             geo = {"version": "1.1.0", "primary_column": next(iter(shapes)), "columns": described}
             table = table.replace_schema_metadata({"geo": json.dumps(geo)})
         pq.write_table(table, path, compression="zstd", write_statistics=False)

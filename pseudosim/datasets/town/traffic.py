@@ -67,8 +67,7 @@ def simulate(rng: np.random.Generator, seconds: float) -> Drive:
     forward = np.exp(1j * others[..., HEADING])
     velocity = others[..., SPEED] * forward * (1 + 1j * middle * others[..., CURVATURE])
     standing = np.broadcast_to(np.array(roadside.pose), (steps, len(roadside.pose), 3))
-    kinds = [np.where(drivers["cyclist"], Kind.BICYCLE, Kind.VEHICLE), [Kind.PEDESTRIAN] * walkers, roadside.kind]
-    kind = np.concatenate(kinds)
+    kind = np.r_[np.where(drivers["cyclist"], Kind.BICYCLE, Kind.VEHICLE), [Kind.PEDESTRIAN] * walkers, roadside.kind]
     return Drive(
         network=network,
         ego=ego,

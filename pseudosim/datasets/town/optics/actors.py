@@ -126,7 +126,7 @@ class Actors:
     @classmethod
     def of(cls, tracks: Tracks, frame: int) -> Self:
         there = tracks.valid[:, frame]
-        return cls(tracks.ids[there], *(values[there, frame] for values in (tracks.kind, tracks.size, tracks.pose)))
+        return cls(tracks.ids[there], tracks.kind[there, frame], tracks.size[there, frame], tracks.pose[there, frame])
 
     def solids(self) -> np.ndarray:
         luck = np.array([zlib.crc32(name.encode()) for name in self.ids.tolist()], np.int64)

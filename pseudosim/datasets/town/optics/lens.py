@@ -18,12 +18,13 @@ def _pixel_rays(camera: Camera) -> Floats:
     """(3, H × W, 3): each pixel's unit ray in the camera's frame, and its change per pixel across and down."""
     pixels = np.mgrid[: camera.height, : camera.width][::-1].reshape(2, -1).T.astype(np.float64)
     ideal = cv2.undistortPoints(np.ascontiguousarray(pixels[:, None]), camera.intrinsics, camera.distortion)
-    rays = np.dstack([ideal.reshape(camera.height, camera.width, 2), np.ones((camera.height, camera.width))])
+    rays = np.ones((camera.height, camera.width, 3))
+    rays[..., :2] = ideal.reshape(camera.height, camera.width, 2)
     rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
     return np.stack([rays, np.gradient(rays, axis=1), np.gradient(rays, axis=0)]).reshape(3, -1, 3)
 
 
-def _turned(rays: Floats, rotation: Floats) -> Floats:
+def _turned(rays: Floats, rotation: Floats) -> np.ndarray:
     return cv2.transform(rays.reshape(1, -1, 3), np.ascontiguousarray(rotation)).reshape(-1, 3)
 
 
