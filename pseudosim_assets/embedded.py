@@ -8,7 +8,7 @@ import sqlalchemy
 
 from pseudosim_assets.events import Announcer, sync_partitions
 from pseudosim_assets.outcome import Outcome
-from pseudosim_assets.resources.history import COMMAND_LINE, history_folder, open_history
+from pseudosim_assets.resources.history import COMMAND_LINE, FOLDER, open_history
 from pseudosim_assets.survey import LEADERBOARD, Survey
 from pseudosim_assets.updating import update
 
@@ -47,5 +47,5 @@ def update_in_dagster(survey: Survey) -> Outcome:
         raise KeyboardInterrupt from None
     except (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError) as error:
         cause = getattr(error, "orig", error)
-        raise OSError(f"Cannot write to {history_folder(survey.home)}, which is safe to delete: {cause}") from error
+        raise OSError(f"Cannot write to {survey.home.root / FOLDER}, which is safe to delete: {cause}") from error
     return outcomes[0]

@@ -8,11 +8,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
+import pyarrow as pa
+
 from pseudosim_assets import library, working
 from pseudosim_assets.catalog import LogEntry
 from pseudosim_assets.outcome import Failure, Outcome
 from pseudosim_assets.publishing import is_published, publish
+from pseudosim_assets.resources import store
 from pseudosim_assets.resources.compute import Workers
+from pseudosim_assets.resources.store import WHOLE
 from pseudosim_assets.state import PENDING, SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey
 from pseudosim_assets.working import Task, next_step
@@ -47,7 +51,8 @@ def update(survey: Survey, listener: Listener) -> Outcome:
             _build_libraries(survey, workers, outcome)
         for source in survey.setup.libraries:
             listener.library(source)
-        waiting = _discard_damage(survey)
+        _discard_damage(survey)
+        waiting = {state.id for state in survey.states(survey.request.scenes) if next_step(state, survey.request)}
         for gpu in cycle((False, True)):
             if not waiting:
                 break
@@ -61,28 +66,25 @@ def update(survey: Survey, listener: Listener) -> Outcome:
     return outcome
 
 
-def _discard_damage(survey: Survey) -> set[str]:
-    """Clears what a worker could mistake for sound, and gives the scenes that have work to do."""
-    root, pending = survey.home.root, set()
+def _discard_damage(survey: Survey) -> None:
+    """Clears what a worker, which hashes no folder, could mistake for sound."""
+    root = survey.home.root
     for draft in (*root.glob(".*.part*"), *root.glob("store/*/.*.part")):
         if time.time() - draft.lstat().st_mtime > _ABANDONED_S:
             draft.unlink()
-    damaged = set()
-    for state in survey.states(survey.request.scenes):
-        if next_step(state, survey.request):
-            pending.add(state.id)
+    results, damaged, sound = [], set(), set()
+    for state in survey.states():
         for asset in state.stages:
-            if (verdict := state.verdict(asset)).damaged and verdict.stored:
-                damaged.add(survey.home.result(asset, state.id))
-                damaged.update(
-                    root / folder for part in verdict.stored.values() for folder in state.damaged_folders(part)
-                )
-    for path in sorted(damaged, key=lambda path: path.suffix == ".parquet"):
-        if path.is_dir() and path.resolve().is_relative_to(root.resolve()):
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-    return pending
+            verdict = state.verdict(asset)
+            sound.update(folder for part in verdict.fresh_parts.values() for folder in part.folders)
+            if verdict.damaged and verdict.stored:
+                results.append(survey.home.result(asset, state.id))
+                damaged.update(folder for part in verdict.stored.values() for folder in state.damaged_folders(part))
+    for folder in damaged - sound:  # a shared one may have been made again for another scene
+        if (root / folder).resolve().is_relative_to(root.resolve()):
+            shutil.rmtree(root / folder, ignore_errors=True)
+    for result in results:
+        store.write(result, {}, {WHOLE: pa.table({})}, {})  # emptied, since its presence keeps the scene rendered
 
 
 def _build_libraries(survey: Survey, workers: Workers, outcome: Outcome) -> None:

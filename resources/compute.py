@@ -71,9 +71,9 @@ class Workers:
 
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         resources = {"GPU": 1} if gpu and any(worker["resources"].get("GPU") for worker in workers) else None
-        futures = distributed.as_completed(self._client.map(work, tasks, pure=False, resources=resources))
+        futures = self._client.map(work, tasks, pure=False, resources=resources)
         try:
-            for future in futures:
+            for future in distributed.as_completed(futures, loop=self._client.loop):
                 yield future.result()
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise ChildProcessError(f"The cluster lost a task for good. Finished scenes are kept. {error}") from error

@@ -1,43 +1,67 @@
 """The Dagster instance inside a home. It is a record of runs, and no result depends on it."""
 
+import os
 import shutil
 import sqlite3
-from contextlib import closing
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import dagster as dg
-import yaml
 from pseudosim_assets.resources.home import Home
 
 from pseudosim.files import write_whole
 
 COMMAND_LINE = "pseudosim/command-line"  # the tag of runs that `pseudosim run` holds in its own process
+FOLDER = "dagster"
+_DRAFT = ".dagster.draft"
+_SETTINGS = b"""\
+telemetry: {enabled: false}
+nux: {enabled: false}
+event_log_storage:
+  module: pseudosim_assets.resources.event_log
+  class: EventLog
+  config: {base_dir: {env: DAGSTER_HOME}}
+compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
+run_monitoring: {enabled: true}
+retention: {sensor: {purge_after_days: {skipped: 1}}}
+"""
 
 
-def open_history(home: Home) -> dg.DagsterInstance:
+def plain_link(home: Home, scratch: str) -> Path:
+    """Dagster reads its folder's path as a glob and as a URL. With a bracket in it, it would ignore its settings."""
+    (link := Path(scratch, "home")).symlink_to(home.root)
+    return link
+
+
+@contextmanager
+def open_history(home: Home) -> Iterator[dg.DagsterInstance]:
     """Starts it anew if it is missing or damaged. The caller holds the run lock."""
-    folder = history_folder(home)
-    if not _is_sound(folder):
-        draft = folder.with_name(".dagster.draft")  # Dagster cannot open storage whose creation was cut short
-        for remains in (draft, folder):
-            shutil.rmtree(remains, ignore_errors=True)
-        _configure(draft)
-        dg.DagsterInstance.from_config(str(draft)).dispose()
-        draft.rename(folder)
-    _configure(folder)
-    instance = dg.DagsterInstance.from_config(str(folder))
-    unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-    for run in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags={COMMAND_LINE: "true"})):
-        instance.report_run_failed(run, "Its process ended before it did.")
-    return instance
+    with tempfile.TemporaryDirectory() as scratch:
+        root = plain_link(home, scratch)
+        if not _is_sound(home.root / FOLDER):
+            for remains in (_DRAFT, FOLDER):
+                shutil.rmtree(root / remains, ignore_errors=True)
+            _instance(root / _DRAFT).dispose()  # Dagster cannot open storage whose creation was cut short
+            (root / _DRAFT).rename(root / FOLDER)
+        with _instance(root / FOLDER) as instance:
+            unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+            for run in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags={COMMAND_LINE: "true"})):
+                instance.report_run_failed(run, "Its process ended before it did.")
+            yield instance
 
 
-def history_folder(home: Home) -> Path:
-    return home.root / "dagster"
+def _instance(folder: Path) -> dg.DagsterInstance:
+    if not (settings := folder / "dagster.yaml").is_file() or settings.read_bytes() != _SETTINGS:
+        write_whole(settings, _SETTINGS)
+    with patch.dict(os.environ, DAGSTER_HOME=str(folder)):
+        return dg.DagsterInstance.from_config(str(folder))
 
 
 def _is_sound(folder: Path) -> bool:
-    for name in ("history/event_log.db", "history/runs.db"):
+    for name in ("event_log.db", "history/runs.db", "schedules/schedules.db"):
         try:
             with closing(sqlite3.connect(f"{(folder / name).as_uri()}?mode=rw", uri=True, timeout=60)) as database:
                 database.execute("select * from alembic_version")
@@ -46,18 +70,3 @@ def _is_sound(folder: Path) -> bool:
                 raise
             return False
     return True
-
-
-def _configure(folder: Path) -> None:
-    """Written on each start, since it names the folder, and a home can move."""
-    events = {"base_dir": str(folder / "history")}
-    settings = {
-        "telemetry": {"enabled": False},
-        "event_log_storage": {"module": "pseudosim_assets.resources.event_log", "class": "EventLog", "config": events},
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
-        "run_monitoring": {"enabled": True},
-        "retention": {"sensor": {"purge_after_days": {"skipped": 1}}},
-    }
-    text = f"# pseudosim writes this file.\n{yaml.safe_dump(settings)}".encode()
-    if not (path := folder / "dagster.yaml").is_file() or path.read_bytes() != text:
-        write_whole(path, text)

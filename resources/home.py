@@ -42,6 +42,10 @@ class Registry:
 class Home:
     root: Path
 
+    def __post_init__(self) -> None:
+        if "?" in str(self.root):
+            raise InputError(f"{self.root} cannot be a home: DuckDB cannot write to a path with a question mark.")
+
     @classmethod
     def open(cls, path: Path | str) -> Self:
         home = cls(absolute(path))

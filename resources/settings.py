@@ -38,6 +38,12 @@ def _protocols(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(protocol_named(name).name for name in names))
 
 
+def _weights(weights: Weights) -> Weights:
+    if min(dataclasses.astuple(weights)) < 0 or weights.ep + weights.ttc + weights.hc == 0:
+        raise ValueError("no weight may be negative, and one of ep, ttc and hc must be positive")
+    return weights
+
+
 @dataclass(frozen=True)
 class Scenes:
     every: PositiveInt = 1  # take every nth scene of a log; they lie 0.5 s apart
@@ -48,7 +54,7 @@ class Scoring:
     protocols: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_protocols)] = ("paper",)
     variance: PositiveFloat = 0.1  # m², of the kernel that weights the starts
     aggregation: Literal["product", "mean", "hybrid"] = "product"
-    weights: Weights = field(default_factory=Weights)
+    weights: Annotated[Weights, AfterValidator(_weights)] = field(default_factory=Weights)
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,9 @@ class Finding(NamedTuple):
     forgiven: bool = False
 
     def __str__(self) -> str:
-        when = "" if self.time_s is None else f" at {self.time_s:.1f} s"
-        other = "" if self.other is None else f" ({self.other})"
-        return f"{self.detail}{other}{when}" + "; forgiven, since the human does too" * self.forgiven
+        when = "" if self.time_s is None else f"at {self.time_s:.1f} s "
+        other = "" if self.other is None else f" ({self.other if len(self.other) <= 20 else self.other[:8] + '…'})"
+        return f"{when}{self.detail}{other}" + "; forgiven, since the human does too" * self.forgiven
 
 
 @dataclass(frozen=True, eq=False)

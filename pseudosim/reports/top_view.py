@@ -15,7 +15,7 @@ from pseudosim.scene.road import AreaKind, Layer
 from pseudosim.scene.scene import HORIZON, NOW, Scene
 from pseudosim.scene.tracks import Kind, Tracks
 
-ASPECT = 2.4
+ASPECT = 2.1
 _MARGIN_M = 9.0
 _REACH_M = 32.0  # how much farther than the human a start can lie: 4 m/s² for 4 s
 _DRIVABLE = (AreaKind.INTERSECTION, AreaKind.CARPARK)

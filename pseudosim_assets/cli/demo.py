@@ -17,8 +17,8 @@ from pseudosim_assets.cli.town import write_with_progress
 from pseudosim_assets.outcome import Request
 
 PLANNERS = ("constant-velocity", "idm", "pdm-closed")
-SEED, FILMED_SEED = 0, 2
-LOG_S, FILMED_S = 20, 14
+SEED, FILMED_SEED = 0, 1
+LOG_S, FILMED_S = 20, 12
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def demo(
     with Bars() as bars:
         logs = add_source(opened, folder, progress=bars)
         add_planner(opened, *PLANNERS)
-        scene = next(log.scenes[1].id for log in logs if log.handle.name == filmed.name)
+        scene = next(log.scenes[0].id for log in logs if log.handle.name == filmed.name)
         note(f"Reconstructing the street of scene {scene}, and rendering its starts")
         run(opened, Request((scene,), cameras=True), bars)
     note("Scoring the planners from every start of every scene")

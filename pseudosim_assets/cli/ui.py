@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 from typing import Annotated
 
 import typer
@@ -23,7 +24,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
 
     from pseudosim.errors import InputError
     from pseudosim_assets.events import sync_partitions
-    from pseudosim_assets.resources.history import history_folder, open_history
+    from pseudosim_assets.resources.history import FOLDER, open_history, plain_link
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.survey import Survey
 
@@ -32,12 +33,13 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
         socket.create_server((_LOOPBACK, port)).close()
     except OSError as error:
         raise InputError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
-    has_history = history_folder(opened).exists()  # then a run that is under way has put it in order
+    has_history = (opened.root / FOLDER).exists()  # then a run that is under way has put it in order
     with suppress(Timeout), opened.running().acquire(blocking=not has_history), open_history(opened) as instance:
         sync_partitions(instance, Survey(opened))
     note(f"The UI will be at http://{_LOOPBACK}:{port}/asset-groups. Ctrl-C stops it.")
-    os.environ.update(DAGSTER_HOME=str(history_folder(opened)), PSEUDOSIM_HOME=str(opened.root))
-    os.chdir(history_folder(opened))  # Dagster reads .env and dagster.yaml from where it starts
+    folder = plain_link(opened, tempfile.mkdtemp(prefix="pseudosim-ui-")) / FOLDER
+    os.environ.update(DAGSTER_HOME=str(folder), PSEUDOSIM_HOME=str(opened.root))
+    os.chdir(folder)  # Dagster reads .env from where it starts
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it, and Dagster would too
     options = ["-m", "pseudosim_assets.definitions", "-h", _LOOPBACK, "-p", str(port), "--log-level", "warning"]
     os.execv(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", "dev", *options])

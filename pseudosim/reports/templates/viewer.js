@@ -17,7 +17,7 @@ function draw(svg, account, observation) {
 
 function describe(view, account, observation) {
   const weight = observation.weight === null ? "" : `weight ${fixed(100 * observation.weight, 1)}%, `;
-  view.querySelector("h3").replaceChildren(observation.title, element("small", {}, ` ${weight}score ${fixed(observation.score, 2)}`));
+  view.querySelector("h3").replaceChildren(observation.title, element("small", {}, `${weight}score ${fixed(observation.score, 2)}`));
   const terms = Object.entries(rules).map(([term, title], index) => {
     const value = observation.terms[index];
     const cell = element("span", { title }, element("small", {}, term.toUpperCase()), value === null ? "–" : fixed(100 * value, 0));

@@ -1,0 +1,116 @@
+"""What the workflow costs beyond the engine, and how it grows with the number of scenes.
+
+    python benchmarks/workflow.py 450 4500
+
+Times are CPU seconds of a command and all its processes. Memory is the peak of their summed resident sets.
+"""
+
+import argparse
+import math
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from pseudosim_assets.resources.home import Home
+
+from pseudosim import open_dataset
+from pseudosim.datasets.town.generate import write_town
+from pseudosim.evaluation import score_case, stage_one, stage_two
+from pseudosim.planners.calling import call_planner
+from pseudosim.planners.loading import load_planner
+from pseudosim_assets.workbench import kept_scenes
+
+SCENES_PER_LOG, LOG_SECONDS = 45, 28.5
+FIRST, SECOND = "constant-velocity", "stand-still"
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    wall_s: float
+    megabytes: float
+
+
+def cost_of(home: Path, *arguments: object) -> Cost:
+    def spent() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before, started, peak = spent(), time.perf_counter(), 0
+    command = [sys.executable, "-m", "pseudosim_assets", *map(str, arguments), "--home", home]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+            time.sleep(0.1)
+    assert process.returncode == 0, command
+    return Cost(spent() - before, time.perf_counter() - started, peak / 1e6)
+
+
+def engine_alone(home: Path, logs: Path) -> Cost:
+    """Reads the logs, and plans and scores both stages, with the banks in memory and the kernels loaded."""
+    banks = {work.token: work.bank for work in kept_scenes(Home.open(home))}
+    planner = load_planner(SECOND)
+
+    def evaluate(most: int) -> None:
+        dataset = open_dataset(logs)
+        for log in map(dataset.log, list(dataset.handles)[:most]):
+            for token in filter(banks.__contains__, log.tokens()):
+                cases = [stage_one(log, token), *stage_two(log, token, banks[token])]
+                plans = call_planner(planner, [case.scene for case in cases])
+                partners = iter(call_planner(planner, [case.partner for case in cases if case.partner]))
+                for case, plan in zip(cases, plans, strict=True):
+                    score_case(case, [plan.poses], case.partner and [next(partners).poses], "paper")
+
+    evaluate(1)
+    before, started = time.process_time(), time.perf_counter()
+    evaluate(len(banks))
+    return Cost(time.process_time() - before, time.perf_counter() - started, math.nan)
+
+
+def measure(folder: Path, scenes: int, first_only: bool) -> dict[str, Cost]:
+    logs, home = folder / f"town-{scenes}", folder / f"home-{scenes}"
+    write_town(logs, math.ceil(scenes / SCENES_PER_LOG), seed=5, seconds=LOG_SECONDS)
+    costs = {"add": cost_of(home, "add", logs), "first run": cost_of(home, "run", "--planner", FIRST)}
+    costs |= {"status": cost_of(home, "status"), "run with nothing to do": cost_of(home, "run")}
+    if not first_only:
+        costs["one more planner"] = cost_of(home, "run", "--planner", SECOND)
+        costs["the same, engine alone"] = engine_alone(home, logs)
+        cost_of(home, "config", "scoring.variance", 1)
+        costs |= {"another variance": cost_of(home, "run"), "report": cost_of(home, "report")}
+    return costs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", type=int, nargs="+", help="sizes; those after the first get only a first run")
+    sizes = parser.parse_args().scenes
+    with tempfile.TemporaryDirectory() as folder:
+        write_town(warm := Path(folder, "warm"), 1, seed=4, seconds=10)
+        cost_of(warm / "home", "add", warm)
+        cost_of(warm / "home", "run", "--planner", FIRST)  # compiles the kernels
+        first_runs = []
+        for scenes in sizes:
+            costs = measure(Path(folder), scenes, first_only=bool(first_runs))
+            first_runs.append(first := costs["first run"])
+            print(f"\n{f'{scenes:,} scenes':26}{'CPU s':>8}{'wall s':>8}{'MB':>7}  of the first run's CPU")
+            for name, cost in costs.items():
+                print(
+                    f"{name:26}{cost.cpu_s:8.1f}{cost.wall_s:8.1f}{cost.megabytes:7.0f}  {cost.cpu_s / first.cpu_s:6.1%}"
+                )
+            if engine := costs.get("the same, engine alone"):
+                print(f"One more planner costs {costs['one more planner'].cpu_s / engine.cpu_s:.2f}× the engine's CPU.")
+            else:
+                growth = [
+                    f"{name} {now / base:.2f}×"
+                    for name, now, base in zip(Cost._fields, first, first_runs[0], strict=True)
+                ]
+                print(f"The first run beside that of {sizes[0]:,} scenes: {', '.join(growth)}.", flush=True)
+
+
+if __name__ == "__main__":
+    main()

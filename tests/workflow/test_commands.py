@@ -1,0 +1,270 @@
+"""The commands, the tables and the pages, as a user meets them."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import shapely
+from pseudosim_assets.resources.files import slug
+from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.settings import read_settings
+from pseudosim_assets.resources.warehouse import query
+
+from pseudosim import Scorer, open_dataset
+from pseudosim.errors import InputError
+from pseudosim_assets.registering import add_planner, add_source
+from pseudosim_assets.running import run
+from pseudosim_assets.soundness import check_all
+from tests.workflow.support import SCENES_PER_LOG, column, invoke, invoke_json, tables
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_final_scores_follow_from_the_other_tables(finished):
+    rows = query(
+        finished,
+        """
+        with distances as (
+            select f.planner, scene, f.score as stored, f.stage1, s.score,
+                (x - endpoint_x) ** 2 + (y - endpoint_y) ** 2 as squared
+            from final_scores f join stage_scores s using (planner, scene) join start_states using (scene, start)
+            where accepted
+        ), weighted as (
+            select *, exp(-(squared - min(squared) over (partition by planner, scene)) / 0.2) as w from distances
+        )
+        select any_value(stored) as stored, any_value(stage1) * sum(w * score) / sum(w) as derived
+        from weighted group by planner, scene
+        """,
+    )
+    assert any(row["stored"] for row in rows)
+    assert [row["stored"] for row in rows] == pytest.approx([row["derived"] for row in rows], abs=1e-12)
+    means = column(finished, "select avg(score) from final_scores group by planner order by planner")
+    assert column(finished, "select score from leaderboard order by planner") == pytest.approx(means)
+    assert column(finished, "select distinct low <= score and score <= high from leaderboard") == [True]
+
+
+def test_stage_one_is_what_the_engine_gives(finished):
+    dataset = open_dataset(finished.root / "town")
+    rows = query(finished, "from planner_outputs join stage_scores using (planner, scene, stage) where stage = 1")
+    assert rows
+    for row in rows:
+        scores = Scorer(dataset.scene(row["scene"]), "paper").score(np.array([row["poses"]]))
+        for term in ("nc", "dac", "ddc", "tlc", "ep", "ttc", "lk", "hc"):
+            assert row[term] == getattr(scores, term)[0]
+        assert [row["simulated_x"], row["simulated_y"]] == scores.endpoint[0].tolist()
+
+
+def test_status_and_an_idle_run_load_nothing_heavy(home):
+    invoke(home, "status")
+    script = (
+        "import sys; from pseudosim_assets.cli import app\n"
+        "for command in ('status', 'run'): app([command, '--home', sys.argv[1]], standalone_mode=False)\n"
+        "sys.exit(str({'dagster', 'numba', 'torch', 'duckdb', 'pandas'} & set(sys.modules) or ''))"
+    )
+    result = subprocess.run([sys.executable, "-c", script, home.root], capture_output=True, text=True)
+    assert result.stderr.splitlines()[-1] == ""
+    assert "95% interval" in result.stdout
+
+
+def test_status_counts_scenes_and_says_why(home):
+    assert invoke_json(home, "status")["start_states"] == {"fresh": 2 * SCENES_PER_LOG, "stale": 0, "missing": 0}
+    invoke(home, "config", "starts.lateral_step_m", "1")
+    invoke(home, "config", "scenes.every", "2")
+    assert invoke_json(home, "status")["final_scores"] == {"fresh": 0, "stale": 6, "missing": 6}
+    assert "the sampling grid changed (6)" in invoke(home, "status")
+
+
+def test_config_keeps_comments_and_refuses_bad_values(home):
+    home.settings_path.write_bytes("\ufeff[scoring]\r\nvariance = 1  # mine\r\n".encode())
+    assert invoke_json(home, "config", "scoring.variance") == 1.0
+    invoke(home, "config", "scoring.weights.lk", "0")
+    assert "# mine" in home.settings_path.read_text()
+    before = read_settings(home)
+    for key, value, message in [
+        ("scoring.varianse", "1", "Did you mean scoring.variance"),
+        ("scoring.variance", "-1", "greater than 0"),
+        ("scoring.variance", "nan", "finite"),
+        ("scoring.variance", "0,5", "valid number"),
+        ("scoring.weights.ep", "-5", "negative"),
+        ("scoring.protocols", "paper,best", "no protocol 'best'"),
+        ("starts.lateral_step_m", "0.0001", "the limit is"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            invoke(home, "config", key, value)
+    assert read_settings(home) == before
+    home.settings_path.write_text("[starts]\nlateral_step = 1\n")
+    with pytest.raises(InputError, match=r"pseudosim.toml: .*Did you mean starts.lateral_step_m"):
+        invoke(home, "status")
+
+
+def test_a_newer_home_is_refused(home):
+    (home.root / "home.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="needs a newer pseudosim"):
+        Home.open(home.root)
+
+
+@pytest.mark.parametrize(
+    "sql", ["delete from scenes", "drop table scenes", "copy scenes to '{}/out.csv'", "nonsense", ""]
+)
+def test_sql_only_reads(home, finished, sql):
+    with pytest.raises(InputError):
+        invoke(home, "sql", sql.format(home.root.parent))
+    assert tables(home) == tables(finished)
+    assert not (home.root.parent / "out.csv").exists()
+
+
+def test_the_documented_queries_run(finished):
+    queries = re.findall(r"```sql\n(.*?)```", (DOCS / "tables.md").read_text(), re.DOTALL)
+    assert len(queries) >= 10
+    assert sum(bool(invoke_json(finished, "sql", sql)) for sql in queries) >= 5
+
+
+def test_a_broken_log_is_named_and_the_others_finish(home):
+    broken = max((min((home.root / "town").iterdir())).glob("*.parquet"), key=lambda path: path.stat().st_size)
+    broken.write_bytes(broken.read_bytes()[:200])
+    (failure,) = run(home).failed
+    assert broken.name in failure.error
+    assert column(home, "select count(*) from scenes") == [SCENES_PER_LOG]
+    assert column(home, "select count from funnel where outcome = 'unreadable logs'") == [1]
+
+
+def test_a_folder_without_logs_shows_the_layouts(home, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="navsim_logs"):
+        add_source(home, tmp_path / "empty")
+    assert list(home.registry().sources) == ["town"]
+
+
+def test_checks_notice_a_shifted_map_and_a_planner_in_other_units(home, monkeypatch):
+    def failed():
+        return {name for name, check in check_all(lambda sql: query(home, sql)).items() if not check["passed"]}
+
+    assert failed() <= {"endpoints_are_in_bank"}
+    (home.root / "pace.txt").write_text("3.6")
+    run(home)
+    assert failed() == {"endpoints_are_in_bank"}
+
+    handle_type = type(next(iter(open_dataset(home.root / "town").handles.values())))
+    read = handle_type.read
+
+    def read_shifted(handle):
+        log = read(handle)
+        shift = 6 * np.array([np.sin(log.ego[0, 2]), -np.cos(log.ego[0, 2])])
+        log.road.lanes.baselines.values[:] += shift
+        for layer in (log.road.lanes, log.road.blocks, log.road.areas):
+            layer.polygons[:] = shapely.transform(layer.polygons, lambda points: points + shift)
+            vars(layer).pop("tree", None)
+        return log
+
+    monkeypatch.setattr(handle_type, "read", read_shifted)
+    shutil.rmtree(home.store)
+    (home.root / "town").rename(home.root / "shifted")
+    add_source(home, home.root / "shifted", name="town")
+    run(home)
+    assert failed() >= {"human_drives_well", "filter_forgives_rarely", "map_is_aligned"}
+
+
+def test_explain_names_the_rule_the_time_and_the_weights(home):
+    (home.root / "veer.py").write_text(
+        "from cruise import Cruise\n\nclass Veer(Cruise):\n    def plan(self, seen):\n"
+        "        return [[[4 * t, -t * t, -0.5] for t in range(1, 9)] for _ in seen]\n"
+    )
+    add_planner(home, planner := f"{home.root}/veer.py:Veer")
+    run(home)
+    row = query(home, "from final_scores where planner = ? and stage1 = 0 limit 1", [planner])[0]
+    told = invoke_json(home, "explain", row["scene"], "--planner", planner)
+    first, *starts = told["observations"]
+    assert told["score"] == 0
+    assert re.match(r"Stage 1: at \d\.\d s .*, so (NC|DAC|DDC|TLC) is 0\.", told["summary"])
+    assert [start["weight"] for start in starts] == row["weights"]
+    for observation in (first, *starts):
+        broken = {
+            term for term in ("nc", "dac", "ddc", "tlc", "ttc", "lk", "hc", "ec") if observation[term] in (0, 0.5)
+        }
+        assert broken == {found["rule"] for found in observation["violations"] if not found["forgiven"]} - {"ep"}
+    assert ElementTree.parse(told["picture"]).find(".//{*}animateTransform") is not None
+    assert "drivable area" in invoke(home, "explain", row["scene"], "--planner", planner)
+
+    filtered = column(home, "select scene from scenes where not kept")[0]
+    for scene, message in ((filtered, "was filtered: "), ("nowhere", "No source has the scene")):
+        with pytest.raises(InputError, match=message):
+            invoke(home, "explain", scene, "--planner", planner)
+    invoke(home, "config", "scoring.variance", "2")
+    for arguments in (("explain", row["scene"], "--planner", planner), ("report",)):
+        with pytest.raises(InputError, match=r"scoring.variance changed"):
+            invoke(home, *arguments)
+
+
+def test_names_stay_text_in_paths_tables_and_pages(home, browse, monkeypatch):
+    nasty = "=1+1'\"<script>document.title=666<\\script><img src=x onerror=document.title=666>[red]..."
+    source = f"{nasty}</script>/../.."
+    (folder := home.root / "more").mkdir()
+    shutil.copytree(min((home.root / "town").iterdir()), folder / nasty)
+    shutil.copy(home.root / "cruise.py", home.root / f"{nasty}.py")
+    monkeypatch.chdir(home.root)
+    add_source(home, folder, name=source)
+    add_planner(home, planner := f"{nasty}.py:Cruise")
+    outside = set(home.root.parent.iterdir())
+    assert planner in invoke(home, "run")
+    assert set(home.root.parent.iterdir()) == outside
+    assert column(home, "select distinct source from leaderboard where planner = ? order by 1", planner) == [
+        source,
+        "town",
+    ]
+    (cell,) = list(csv.reader(io.StringIO(invoke(home, "sql", "--csv", "select min(planner) from leaderboard"))))[1]
+    assert cell == f"'{planner}"
+
+    page, errors = browse(), []
+    page.on("pageerror", errors.append)
+    scene = column(home, "select scene from scenes where kept and source = ?", source)[0]
+    told = invoke_json(home, "explain", scene, "--planner", planner)
+    ElementTree.parse(told["weights_picture"])
+    for path in (told["page"], invoke(home, "report").strip()):
+        assert Path(path).is_relative_to(home.root)
+        page.goto(Path(path).as_uri())
+        assert planner in page.inner_text("body")
+        assert page.title() != "666"
+        assert not page.locator("img[src=x]").count()
+    assert not errors
+
+
+def test_any_name_gets_its_own_plain_file_name():
+    rng = np.random.default_rng(0)
+    names = {"".join(rng.choice(list("aA./\\ -_é\0"), rng.integers(0, 5))) for _ in range(3000)} | {"x" * 999}
+    files = {slug(name) for name in names}
+    assert len(files) == len(names)
+    assert all(re.fullmatch(r"[a-z0-9_-][a-z0-9_.-]{0,99}", file) for file in files)
+
+
+def test_the_report_stands_alone_and_lets_one_pick_a_start(home, browse):
+    add_planner(home, "stand-still", "human")
+    run(home)
+    path = Path(json.loads(invoke(home, "report", "--json"))["path"])
+    page, requests = browse(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    ranked = query(home, "from leaderboard")
+    assert page.locator(".leaderboard tr > th:first-child").all_inner_texts()[1:] == [row["planner"] for row in ranked]
+    assert page.locator(".pairs strong").first.inner_text() == f"{ranked[0]['score'] - ranked[1]['score']:+.3f}"
+    assert page.locator(".interval u").count() == len(ranked)
+
+    (card := page.locator("[data-account]").first).click()
+    scene, planner = card.locator("code").inner_text(), ranked[0]["planner"]
+    start = query(home, "from start_weights where scene = ? and planner = ? order by weight limit 1", [scene, planner])[
+        0
+    ]
+    before = page.inner_html(".map")
+    page.get_by_label(f"Start {start['start']}:").click()
+    assert page.inner_text("dialog h3").startswith(
+        f"Stage 2, start {start['start']}\nweight {100 * start['weight']:.1f}%"
+    )
+    assert page.inner_html(".map") != before
+    assert len(requests) == 1
