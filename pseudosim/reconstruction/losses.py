@@ -14,9 +14,9 @@ from pseudosim.reconstruction.graph import SceneGraph
 from pseudosim.reconstruction.lenses import in_view
 from pseudosim.reconstruction.rigid import moved
 
-COLOUR_WEIGHT, SSIM_WEIGHT, DEPTH_WEIGHT, HOLE_WEIGHT = 0.5, 0.3, 10.0, 0.05
+COLOUR_WEIGHT, SSIM_WEIGHT, DEPTH_WEIGHT, HOLE_WEIGHT = 0.5, 0.3, 40.0, 0.05
 HUBER = 0.1  # colour errors count quadratically up to here
-DEPTH_SLACK = 0.04  # a splat has its centre's depth all over, so a slanted surface is never exact
+DEPTH_SLACK = 0.02  # a splat has its centre's depth all over, so a slanted surface is never exact
 WINDOW = cv2.getGaussianKernel(11, 1.5).astype(np.float32)
 C1, C2 = 0.01**2, 0.03**2
 

@@ -35,9 +35,10 @@ from pseudosim.reconstruction.seeds import Path as DrivenPath
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.storage import read_arrays, write_arrays
 
+FLAT = 1
 VIEWS = 4  # drawn side by side from the same Gaussians, whatever the number of threads
 ROUNDS, GROWING_ROUNDS = 20, 13  # Gaussians are regrown, and a checkpoint is written, between rounds
-MEAN_RATE, SCALE_RATE, TURN_RATE, OPACITY_RATE, COLOUR_RATE, SHEEN_RATE = 8e-4, 3e-2, 1e-2, 5e-2, 1.5e-2, 1e-3
+MEAN_RATE, SCALE_RATE, TURN_RATE, OPACITY_RATE, COLOUR_RATE, SHEEN_RATE = 8e-4, 3e-2, 1e-2, 5e-2, 1.5e-2, 5e-4
 LAST_MEAN_RATE, LAST_RATE = 0.05, 0.2  # as shares of the first
 
 
@@ -53,6 +54,7 @@ def rules(graph: SceneGraph, progress: float) -> np.ndarray:
     highest[:] = np.repeat([1e6, np.log(5), 10, 7, 3, 0.5], sizes)
     # The road keeps its height, tilt and thickness and stays solid, so it looks right from beside the path too.
     rate[GROUND, [MEAN + 2, LOG_SCALE + 2, QUATERNION + 1, QUATERNION + 2]] = 0
+    rate[0, LOG_SCALE] *= FLAT
     lowest[GROUND, OPACITY] = lowest[SKY, OPACITY] = 0
     highest[SKY, LOG_SCALE:QUATERNION], rate[SKY, SHEEN:] = np.log(SKY_M / 8), 0
     reach = graph.actors.size / 2 + [0.5, 0.4, 0.3]

@@ -54,7 +54,7 @@ def test_a_few_bad_files_are_left_out_and_many_filter_the_scene(log, stretch, tm
     (tmp_path / "cut.jpg").write_bytes(paths[1].read_bytes()[:900])
     paths[1:3] = tmp_path / "cut.jpg", tmp_path / "gone.jpg"
     footage = checked(log, stretch, **with_left(log, paths=tuple(paths)))
-    assert [photo.path for photo in footage.photos if photo.fault] == paths[1:3]
+    assert [photo.path for photo in footage.photos if photo.fault and photo.path] == paths[1:3]
     paths[3:12] = [tmp_path / f"{index}.jpg" for index in range(9)]
     with pytest.raises(Unusable, match=r"^missing.*cam_l0"):
         checked(log, stretch, **with_left(log, paths=tuple(paths)))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from plyfile import PlyData
 
+import pseudosim
 from pseudosim.datasets.town.truth import Actors, Truth
 from pseudosim.errors import InputError
 from pseudosim.reconstruction.adjustment import adjusted
@@ -22,6 +23,7 @@ from pseudosim.reconstruction.rasterisers.cuda import GsplatRasteriser
 from pseudosim.reconstruction.registration import lidar_links
 from pseudosim.reconstruction.rigid import motion, twist, upright
 from pseudosim.reconstruction.settings import PRESETS, Gate, Settings
+from pseudosim.reconstruction.stretches import stretch_of
 from pseudosim.reconstruction.studio import Studio
 from pseudosim.scene.lights import Light, Lights
 from pseudosim.scene.poses import to_world
@@ -202,12 +204,9 @@ def test_the_gsplat_path_trains_like_the_cpu_one(log, stretch):
 
 
 def test_the_real_clip_reconstructs_with_its_own_bonnet(shared):
-    import pseudosim
-    from pseudosim.reconstruction.stretches import stretch_of
-
     log = pseudosim.open_dataset(shared / "data/clips/lyft-a005").log("lyft-a005")
     scene = log.scene(log.tokens()[0])
-    studio = Studio(reconstruct(log, stretch_of(log, scene.token), PRESETS["tiny"]), log)
+    studio = Studio(reconstruct(log, stretch_of(log, scene.token), replace(SMALL, pixels=9000, frames=32)), log)
     assert studio.reconstruction.quality.psnr > 17
     here, there = (studio.image(studio.moment(source, NOW), 0) for source in (scene, shifted(scene, 0, 2)))
     body = studio.lenses[0].body
