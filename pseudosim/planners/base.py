@@ -14,7 +14,7 @@ from pseudosim.scene.lights import Lights
 from pseudosim.scene.poses import to_local, to_world
 from pseudosim.scene.road import RoadMap
 from pseudosim.scene.scene import HORIZON
-from pseudosim.scene.sensors import Camera
+from pseudosim.scene.sensors import Camera, SensorRig
 from pseudosim.scene.tracks import Tracks
 from pseudosim.scene.vehicle import Vehicle
 
@@ -97,6 +97,10 @@ class Planner(ABC):
     weights: Collection[Path | str] = ()  # files whose content is part of the planner, for staleness
     batch_size: int | None = None  # the most observations in one call; by default 64, or 8 with cameras
     stages: tuple[int, ...] = (1, 2)
+
+    def cameras_of(self, rig: SensorRig) -> Collection[str]:
+        """Override this to choose cameras by where they look, whatever a rig calls them."""
+        return [camera.name for camera in rig.cameras] if self.cameras is None else self.cameras
 
     def frames_of(self, camera: str) -> Collection[int]:
         """Override this if cameras differ in the frames that they need."""

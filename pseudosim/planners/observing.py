@@ -39,7 +39,7 @@ def _cameras(scene: Scene, planner: Planner) -> dict[str, CameraView]:
         raise InputError(f"Scene {scene.token} has no camera images.")
     rig = {camera.name: camera for camera in scene.views.rig.cameras}
     views = {}
-    for name in rig if planner.cameras is None else planner.cameras:
+    for name in planner.cameras_of(scene.views.rig):
         if name not in rig or name not in scene.views.images:
             raise InputError(f"Log {scene.log} has no camera {name}, only {', '.join(scene.views.images)}.")
         paths = scene.views.images[name]

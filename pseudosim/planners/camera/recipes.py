@@ -1,0 +1,86 @@
+"""The settings that train a camera planner. Nothing here imports torch."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from pseudosim.errors import InputError
+from pseudosim.planners.learned.recipes import Recipe
+
+FAMILY = "latent-transfuser"
+LOGIC = 1  # raise it whenever the same recipe would give other weights, as after a change to the town's looks
+BACKBONE_FILE = "model.safetensors"
+_PATHS = ("source", "maps", "backbone", "folder", "weights")
+
+
+@dataclass(frozen=True)
+class CameraRecipe(Recipe):
+    family: str = FAMILY
+    variant: str = "base"
+    inputs: tuple[str, ...] = ("cameras", "speed", "acceleration", "command")
+    width: int = 48
+    logs: int = 48  # of the town; a source is used whole
+    steps: int = 3000
+    restyled: bool = True  # whether colours and sharpness are varied in training
+    source: str = ""  # the path of logs with cameras, in place of the town
+    maps: str = ""
+    backbone: str = ""  # a ResNet-18 or -34: a folder, or else its name on the Hugging Face hub
+    source_key: str = ""  # these two stand for the paths in `key`
+    backbone_key: str = ""
+
+    @property
+    def key(self) -> str:
+        settings = {name: value for name, value in asdict(self).items() if name not in _PATHS}
+        return hashlib.sha256(json.dumps([LOGIC, settings], sort_keys=True).encode()).hexdigest()[:12]
+
+
+VARIANTS = {
+    recipe.variant: recipe
+    for recipe in (
+        CameraRecipe(),
+        CameraRecipe(variant="plain", steps=1200, shift_m=0.0, restyled=False, seed=1),
+        CameraRecipe(variant="narrow", steps=1500, width=24, seed=2),
+    )
+}
+
+
+def _content(path: Path) -> str:
+    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+
+
+def camera_recipe(
+    parameters: Mapping[str, Any], directory: Path = Path(), content: Callable[[Path], object] = _content
+) -> CameraRecipe:
+    """From a planner's parameters. Their paths start at `directory`, and `content` gives a file's hash."""
+    if unknown := set(parameters) - {"variant", "effort", *_PATHS}:
+        raise InputError(
+            f"Planner {FAMILY} takes variant, effort, {', '.join(_PATHS)}, not {', '.join(sorted(unknown))}."
+        )
+    for name in _PATHS:
+        if not isinstance(parameters.get(name, ""), str | Path):
+            raise InputError(f"The {name} of planner {FAMILY} must be in quotes, not {parameters[name]!r}.")
+    if not isinstance(variant := parameters.get("variant", "base"), str) or variant not in VARIANTS:
+        raise InputError(f"Planner {FAMILY} has no variant {variant!r}, only {', '.join(VARIANTS)}.")
+    recipe = VARIANTS[variant].at(parameters.get("effort", 1.0))
+    paths = {
+        name: (directory / Path(parameters[name]).expanduser()).resolve() for name in _PATHS if parameters.get(name)
+    }
+    if "source" in paths:
+        from pseudosim.datasets import open_dataset
+
+        handles = open_dataset(paths["source"], paths.get("maps")).handles
+        logs = [(name, [content(file) for file in handle.files()]) for name, handle in sorted(handles.items())]
+        key = xxhash.xxh3_64_hexdigest(json.dumps(logs).encode())
+        recipe = replace(recipe, source=str(paths["source"]), maps=str(paths.get("maps", "")), source_key=key)
+    if "backbone" not in paths:
+        return recipe
+    if not paths["backbone"].is_dir():
+        return replace(recipe, backbone=str(parameters["backbone"]), backbone_key=str(parameters["backbone"]))
+    if not (file := paths["backbone"] / BACKBONE_FILE).is_file():
+        raise InputError(f"The backbone folder {paths['backbone']} has no {BACKBONE_FILE}.")
+    return replace(recipe, backbone=str(paths["backbone"]), backbone_key=str(content(file)))
