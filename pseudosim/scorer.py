@@ -108,6 +108,7 @@ class Scorer:
         rollouts = setting.drive(references)
         findings = replace(self._judge, history=None)(rollouts)
         terms = findings.terms()
+        self.reference = {name: float(terms[name][0]) for name in FORGIVABLE}
         self.human = {name: float(terms[name][1]) for name in FORGIVABLE} if has_human else None
         self._forgiven = [name for name, value in (self.human or {}).items() if value == 0]
         self._reference = rollouts[:1]

@@ -62,27 +62,36 @@ def _measure(
     for case, observed in enumerate(scenes):
         rows = [row for row in range(len(planners)) if plans[row][case] is not None]
         poses = [plan for row in rows if (plan := plans[row][case]) is not None]
-        reactive, replayed = (score_plans(Scorer(observed, "paper", kind, 1), poses) for kind in ("reactive", "replay"))
-        record(case, rows, _columns(reactive, "") | _columns(replayed, "replay_") | _motion(reactive))
+        for prefix, traffic in (("replay_", "replay"), ("", "reactive")):
+            scorer = Scorer(observed, "paper", traffic, threads=1)
+            scores = score_plans(scorer, poses)
+            record(case, rows, _columns(scorer, scores, prefix))
+        record(case, rows, _motion(scores))
         if case == 0:
-            record(0, rows, eight_seconds(log, scene, [planners[row] for row in rows], reactive))
+            record(0, rows, eight_seconds(log, scene, [planners[row] for row in rows], scores))
             record(0, rows, {"displacement_m": np.array([displacement_error(scene, plan) for plan in poses])})
     names = ("score", *ClosedLoopScore._fields[:-1])
-    record(0, range(len(planners)), {f"closed_{name}": np.array([getattr(run, name) for run in driven]) for name in names})
+    record(
+        0, range(len(planners)), {f"closed_{name}": np.array([getattr(run, name) for run in driven]) for name in names}
+    )
     record(0, range(len(planners)), {"closed_failed": np.array([run.error is not None for run in driven], float)})
     shared = {
         "log": [log.name] * len(scenes),
         "scene": [scene.token] * len(scenes),
         "start": np.append(-1, bank.start[bank.accepted]),
         "human_m": np.full(len(scenes), scene.human_travel_m),
-        **{f"start_{name}": np.append(0.0, getattr(bank, name)[bank.accepted]) for name in ("x", "y", "heading", "speed")},
+        **{
+            f"start_{name}": np.append(0.0, getattr(bank, name)[bank.accepted])
+            for name in ("x", "y", "heading", "speed")
+        },
     }
     return shared, measured
 
 
-def _columns(scores: Scores, prefix: str) -> Columns:
+def _columns(scorer: Scorer, scores: Scores, prefix: str) -> Columns:
     columns = {name: scores.terms[name] for name in ("nc", "dac", "ddc", "ep", "ttc", "hc")}
     columns |= {f"{rule}_step": steps.astype(float) for rule, steps in scores.broken_at.items()}
+    columns |= {f"reference_{rule}": np.full(len(scores.score), scorer.reference[rule]) for rule in scores.broken_at}
     return {prefix + name: values for name, values in columns.items()}
 
 
@@ -95,3 +104,8 @@ def _motion(scores: Scores) -> Columns:
         "end_heading": scores.end_heading,
         "end_speed": scores.end_speed,
     }
+
+
+def failures(table: pa.Table) -> int:
+    """Observations and closed-loop drives on which a planner failed."""
+    return int((1 - table["planned"].to_numpy()).sum() + table["closed_failed"].to_numpy().sum())

@@ -28,7 +28,9 @@ def eight_seconds(log: Log, scene: Scene, planners: Sequence[Planner], first: Sc
     """Sub-scores of seconds 4 to 8 of each planner's one long plan, driven on from where its first 4 s ended."""
     later = {f"later_{name}": np.zeros(len(planners)) for name in _LATER_TERMS}
     examiner = examiner_for(log, scene)
-    for row, (planner, states) in enumerate(zip(planners, first.states if first.states is not None else [], strict=True)):
+    for row, (planner, states) in enumerate(
+        zip(planners, first.states if first.states is not None else [], strict=True)
+    ):
         try:
             plan = to_world(np.asarray(planner.plan_far([observe(scene, planner)]), float)[0], scene.pose)
         except Exception:  # it scores 0, like any failure of a planner

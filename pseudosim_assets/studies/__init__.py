@@ -1,0 +1,1 @@
+"""Studies: what they are made of, their stored evidence, and their reports."""
