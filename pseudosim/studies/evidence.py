@@ -91,6 +91,7 @@ def _measure(
 def _columns(scorer: Scorer, scores: Scores, prefix: str) -> Columns:
     columns = {name: scores.terms[name] for name in ("nc", "dac", "ddc", "ep", "ttc", "hc")}
     columns |= {f"{rule}_step": steps.astype(float) for rule, steps in scores.broken_at.items()}
+    columns["reference_m"] = np.full(len(scores.score), scorer.reference_m)
     columns |= {f"reference_{rule}": np.full(len(scores.score), scorer.reference[rule]) for rule in scores.broken_at}
     return {prefix + name: values for name, values in columns.items()}
 

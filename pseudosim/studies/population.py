@@ -7,6 +7,7 @@ from pseudosim.planners.learned import recipes
 LEFT_OUT = "urban-driver"  # this family plays no part in choosing settings, so it tests whether they carry over
 BASELINE = "baseline"  # shown beside the others, and in no correlation
 USERS = "yours"
+SELECTION, HELD_OUT = "selection", "held-out"  # the two sets of logs
 
 
 class Member(NamedTuple):

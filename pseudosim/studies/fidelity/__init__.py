@@ -1,0 +1,1 @@
+"""Whether rendering or drift explains a camera planner's score. See docs/fidelity.md."""
