@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from pseudosim_assets import library
+from pseudosim_assets import library, models
 from pseudosim_assets.embedded import announced_update
 from pseudosim_assets.events import SCENES, SOURCES, name_of
 from pseudosim_assets.outcome import Progress, Request
@@ -22,7 +22,6 @@ def _spec(name: str) -> dg.AssetSpec:
     deps = [
         dg.AssetDep(need, partition_mapping=dg.AllPartitionMapping() if need == library.ASSET else None)
         for need in stage.needs
-        if need in STAGES or need == library.ASSET
     ]
     columns = [dg.TableColumn("scene"), *(dg.TableColumn(field.name, str(field.type)) for field in stage.schema)]
     return dg.AssetSpec(
@@ -51,9 +50,11 @@ def _materialize(context: dg.AssetExecutionContext, workflow: Workflow, request:
 )
 def scene_stages(context: dg.AssetExecutionContext, workflow: Workflow) -> Iterator[Any]:
     """One step for many scenes, so that the engine loads once. Each scene is logged as it finishes."""
-    last = [name for name in STAGES if dg.AssetKey(name) in context.selected_asset_keys][-1]
+    selected = tuple(name for name in STAGES if dg.AssetKey(name) in context.selected_asset_keys)
     scenes = tuple(map(name_of, context.partition_keys))
-    _materialize(context, workflow, Request(scenes, cameras=STAGES[last].cameras, until=last), scenes)
+    extras = () if "final_scores" in selected else selected  # so that "Materialize all" starts nothing costly
+    cameras, closed_loop = any(STAGES[name].cameras for name in extras), "closed_loop_scores" in extras
+    _materialize(context, workflow, Request(scenes, cameras, closed_loop=closed_loop, until=selected), scenes)
     yield from ()
 
 
@@ -70,13 +71,20 @@ class LibraryConfig(dg.Config):
 def motion_library(context: dg.AssetExecutionContext, config: LibraryConfig, workflow: Workflow) -> Iterator[Any]:
     """The human drives of one source, from which starts take their history. A new log does not change it."""
     source = name_of(context.partition_key)
-    request = Request(until=library.ASSET, rebuild=(source,) if config.rebuild else ())
+    request = Request(until=(library.ASSET,), rebuild=(source,) if config.rebuild else ())
     _materialize(context, workflow, request, [source])
+    yield from ()
+
+
+@dg.asset(output_required=False, kinds={"pytorch"})
+def learned_models(context: dg.AssetExecutionContext, workflow: Workflow) -> Iterator[Any]:
+    """The weights of the planners that pseudosim trains itself."""
+    _materialize(context, workflow, Request(until=(models.ASSET,)), [])
     yield from ()
 
 
 @dg.asset(deps=["final_scores"], output_required=False, kinds={"duckdb"})
 def leaderboard(context: dg.AssetExecutionContext, workflow: Workflow) -> Iterator[Any]:
     """Each planner's mean over the scenes that all planners have, per source and protocol, with a 95% interval."""
-    _materialize(context, workflow, Request(until=LEADERBOARD), [])
+    _materialize(context, workflow, Request(until=(LEADERBOARD,)), [])
     yield from ()

@@ -28,6 +28,7 @@ class SceneEntry:
     official: "OfficialScene | None" = None  # then its bank is read, not generated
     official_digest: str = ""
     cameras: bool = False  # whether it is reconstructed and rendered
+    closed_loop: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class LogEntry:
     error: str | None = None
     sensor_folders: tuple[Path, ...] = ()
     sensors: str = ""  # a digest of those folders, made only if something reads them
+    start_images: str = ""  # likewise, of the images of its official starts
 
 
 class Catalog:
@@ -131,3 +133,16 @@ def _with_unique_ids(logs: Iterable[LogEntry]) -> Iterator[LogEntry]:
                 taken.add(free)
                 scenes.append(scene if free == scene.id else replace(scene, id=free))
         yield replace(log, scenes=tuple(scenes))
+
+
+def start_image_folders(log: LogEntry, memo: Memo) -> list[Path]:
+    """Where the images of its official starts lie."""
+    from pseudosim.navsim.synthetic import load_synthetic
+
+    def folders_of(files: list[Path]) -> list[str]:
+        views = filter(None, (load_synthetic(file).views() for file in files))
+        return sorted({str(path.parent) for view in views for paths in view.images.values() for path in paths if path})
+
+    files = [file for scene in log.scenes if scene.official for file in scene.official.files()]
+    found = memo.about(f"start images {log.source}/{log.handle.name}", files, lambda: folders_of(files))
+    return list(map(Path, found))

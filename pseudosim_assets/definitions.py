@@ -11,7 +11,7 @@ from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.sensors.watching import watchers
 
 defs = dg.Definitions(
-    assets=[assets.scene_stages, assets.motion_library, assets.leaderboard],
+    assets=[assets.scene_stages, assets.motion_library, assets.learned_models, assets.leaderboard],
     asset_checks=[checks.soundness, checks.freshness],
     jobs=[refresh],
     sensors=watchers(refresh),

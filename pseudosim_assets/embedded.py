@@ -9,7 +9,7 @@ import sqlalchemy
 from pseudosim_assets.events import Announcer, sync_partitions
 from pseudosim_assets.outcome import Outcome
 from pseudosim_assets.resources.history import COMMAND_LINE, FOLDER, open_history
-from pseudosim_assets.survey import LEADERBOARD, Survey
+from pseudosim_assets.survey import Survey
 from pseudosim_assets.updating import update
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -22,7 +22,7 @@ def announced_update(
     sync_partitions(context.instance, survey)
     announcer = Announcer(context, survey, assets, names)
     outcome = update(survey, announcer)
-    announcer.finish(always=LEADERBOARD in assets)
+    announcer.finish()
     context.log.info(f"Computed, in scenes: {dict(outcome.computed) or 'nothing'}")
     for line in outcome.failure_lines():
         context.log.warning(line)

@@ -11,12 +11,13 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
-from pseudosim_assets import library
+from pseudosim_assets import library, models
 from pseudosim_assets.pages import Markdown, Page
 from pseudosim_assets.publishing import leaderboard
 from pseudosim_assets.resources.files import digest
+from pseudosim_assets.resources.store import PENDING
 from pseudosim_assets.stages import STAGES
-from pseudosim_assets.state import PENDING, SceneState
+from pseudosim_assets.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey, Tally, asset_version
 from pseudosim_assets.updating import Listener
 
@@ -25,6 +26,8 @@ SOURCES = dg.DynamicPartitionsDefinition(name="sources")
 UP_TO_DATE = "up_to_date"
 _VERSION = "dagster/data_version"
 _UNUSED = "unused"
+_UNUSED_STAGE = "Nothing needs this. To compute it all the same, materialize it without final_scores."
+_UNUSED_MODELS = "No planner here is one that pseudosim trains."
 _SHOWN = ("planner", "source", "protocol", "score", "low", "high", "stage1", "stage2", "scenes", "failures")
 
 
@@ -68,6 +71,7 @@ class Announcer(Listener):
     ) -> None:
         self._step, self._instance, self._survey = context.get_step_execution_context(), context.instance, survey
         self._logged = cache(lambda asset: logged_versions(context.instance, asset))
+        self._assets = assets
         self._asked = {(asset, name) for asset in assets for name in names}
 
     def library(self, source: str) -> None:
@@ -76,28 +80,34 @@ class Announcer(Listener):
         if not version.startswith(PENDING) and self._is_news(library.ASSET, source, version):
             self._log(library.ASSET, source, version, library.facts(survey.home, source, survey.memo))
 
+    def models(self) -> None:
+        survey = self._survey
+        if (rows := models.rows(survey.home, survey.models, survey.memo)) or models.ASSET in self._assets:
+            self._log_whole(models.ASSET, digest(rows), {"models": rows} if rows else {"unused": _UNUSED_MODELS})
+
     def scene(self, state: SceneState) -> None:
         for asset, stage in STAGES.items():
             if asset not in state.stages:
                 if (asset, state.id) in self._asked and self._is_news(asset, state.id, _UNUSED):
-                    self._log(asset, state.id, _UNUSED, {"unused": "No planner needs this scene's cameras."})
+                    self._log(asset, state.id, _UNUSED, {"unused": _UNUSED_STAGE})
             elif state.verdict(asset).fresh and self._is_news(asset, state.id, version := asset_version(state, asset)):
                 reason = state.reason_before(asset)
                 page = {"filtered": reason} if reason else {}
                 self._log(asset, state.id, version, page | stage.page(state))
 
-    def finish(self, always: bool = False) -> None:
+    def finish(self) -> None:
         """The leaderboard, then the checks."""
         rows, checks = leaderboard(self._survey.home)
-        version, latest = (
-            digest(rows, checks),
-            self._instance.get_latest_materialization_event(dg.AssetKey(LEADERBOARD)),
-        )
-        materialized = latest and latest.asset_materialization
-        if always or not materialized or (materialized.tags or {}).get(_VERSION) != version:
-            self._log(LEADERBOARD, None, version, {"leaderboard": [{key: row[key] for key in _SHOWN} for row in rows]})
+        shown = [{key: row[key] for key in _SHOWN} for row in rows]
+        self._log_whole(LEADERBOARD, digest(rows, checks), {"leaderboard": shown})
         for result in (*soundness_results(checks), *freshness_results(self._survey.tallies())):
             self._instance.report_runless_asset_event(evaluation(self._instance, result))
+
+    def _log_whole(self, asset: str, version: str, page: Page) -> None:
+        latest = self._instance.get_latest_materialization_event(dg.AssetKey(asset))
+        materialized = latest and latest.asset_materialization
+        if asset in self._assets or not materialized or (materialized.tags or {}).get(_VERSION) != version:
+            self._log(asset, None, version, page)
 
     def _is_news(self, asset: str, name: str, version: str) -> bool:
         is_news = self._logged(asset).get(name) != version or (asset, name) in self._asked

@@ -11,12 +11,14 @@ from pseudosim_assets.survey import Survey
 
 class RefreshConfig(dg.Config):
     cameras: bool = False
+    closed_loop: bool = False
 
 
 @dg.op
 def update(context: dg.OpExecutionContext, config: RefreshConfig, workflow: Workflow) -> None:
     home = workflow.open()
-    request = Request(cameras=config.cameras, unattended="dagster/sensor_name" in context.run_tags)
+    unattended = "dagster/sensor_name" in context.run_tags
+    request = Request(cameras=config.cameras, closed_loop=config.closed_loop, unattended=unattended)
     with alone(home, Progress()):
         outcome = announced_update(context, Survey(home, request))
     if outcome.failed:

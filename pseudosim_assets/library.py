@@ -9,8 +9,8 @@ from pseudosim_assets.catalog import LogEntry
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
-from pseudosim_assets.resources.store import WHOLE, DamagedError, Stored
-from pseudosim_assets.state import DAMAGED, NEW, PENDING
+from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Stored
+from pseudosim_assets.state import DAMAGED, NEW
 
 if TYPE_CHECKING:
     from pseudosim.starts.library import MotionLibrary

@@ -14,7 +14,8 @@ class Request:
     scenes: tuple[str, ...] = ()  # none means all
     cameras: bool = False  # reconstruct and render them, even without a camera planner
     scheduler: str | None = None  # in place of the setting `compute.scheduler`
-    until: str | None = None  # the last stage to compute; None means all, and an asset that is no stage means none
+    closed_loop: bool = False
+    until: tuple[str, ...] = ()  # compute only these assets and what they need; none means all
     rebuild: tuple[str, ...] = ()  # sources whose motion library is harvested anew
     unattended: bool = False  # started by a sensor: it tries no failed plan again, and obeys `cameras.automatic`
 

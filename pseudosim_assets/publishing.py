@@ -10,9 +10,9 @@ from pseudosim_assets import library
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
-from pseudosim_assets.resources.store import WHOLE, DamagedError, Inputs, Stored
+from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Inputs, Stored
 from pseudosim_assets.stages import STAGES
-from pseudosim_assets.state import PENDING, SceneState
+from pseudosim_assets.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey, published_version
 
 _LOGIC = "1"  # of the leaderboard, the views and the checks
@@ -58,7 +58,7 @@ def publish(survey: Survey) -> int:
     from pseudosim_assets.resources import warehouse
     from pseudosim_assets.soundness import check_all
 
-    home, versions, total = survey.home, {}, sum(len(log.scenes) for log in survey.logs)
+    home, versions, total = survey.home, {}, survey.scene_count
     before = board.facts["scenes"] if (board := survey.leaderboard()) else {}
     with warehouse.building(home, SCHEMAS) as draft:
         draft.add("logs", _logs(survey))

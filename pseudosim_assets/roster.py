@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pseudosim.errors import InputError
+from pseudosim_assets.models import Model, model_of
 from pseudosim_assets.outcome import Failure
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec
 from pseudosim_assets.resources.isolation import Located, PlannerRunner
 from pseudosim_assets.resources.memo import Memo
+from pseudosim_assets.resources.store import PENDING
+
+_DESCRIPTION = 2  # the version of what is remembered of a planner
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,12 @@ class PlannerInfo:
     key: str  # of its source and weights
     cameras: bool
     stages: tuple[int, ...]
+    lidar: bool = False
+    model: Model | None = None  # if pseudosim trains it
+
+    @property
+    def sensors(self) -> bool:
+        return self.cameras or self.lidar
 
 
 def roster(home: Home, memo: Memo) -> tuple[tuple[PlannerInfo, ...], list[Failure]]:
@@ -37,11 +47,15 @@ def inspect(home: Home, name: str, entry: PlannerSpec, memo: Memo, runner: Plann
     def key_of(files: list[str]) -> str:
         return digest([memo.content(Path(file)) for file in files])
 
+    if model := model_of(home, entry):  # loading it would train it
+        key = PENDING + cause if (cause := model.cause(memo)) else model.version(memo)
+        return PlannerInfo(name, Located(model.spec, home.root), key, model.cameras, (1, 2), model=model)
     located = Located(entry.spec, home.root / entry.directory)
-    signature = digest(entry.spec, str(located.directory), __file__)
+    signature = digest(_DESCRIPTION, entry.spec, str(located.directory), __file__)
     known = memo.get(f"planner {name}", signature)
     if known is None or known["key"] != key_of(known["files"]):
         known = runner.load(located)
         known["key"] = key_of(known["files"])
         memo.put(f"planner {name}", signature, known)
-    return PlannerInfo(name, located, known["key"], known["cameras"], tuple(known["stages"]))
+    sees = known["sees"]
+    return PlannerInfo(name, located, known["key"], "cameras" in sees, tuple(known["stages"]), "lidar" in sees)

@@ -9,13 +9,12 @@ from pseudosim_assets.catalog import LogEntry, SceneEntry
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
-from pseudosim_assets.resources.store import WHOLE, DamagedError, Inputs, Part, Record, read_record
+from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Inputs, Part, Record, read_record
 from pseudosim_assets.roster import PlannerInfo
 
 if TYPE_CHECKING:
     from pseudosim_assets.stages.base import Stage
 
-PENDING = "?"  # in place of the version of a result that is not fresh, followed by the cause
 DAMAGED = "a stored file is damaged"
 NEW = "not computed yet"
 
@@ -61,7 +60,7 @@ class SceneState:
 
         self.setup, self.log, self.entry, self._memo = setup, log, entry, memo
         self.id, self.settings, self.log_digest, self.sensors = entry.id, setup.settings, log.digest, log.sensors
-        self.stages = {name: stage for name, stage in STAGES.items() if entry.cameras or not stage.cameras}
+        self.stages = {name: stage for name, stage in STAGES.items() if stage.applies_to(entry)}
         self._verdicts: dict[str, Verdict] = {}
 
     def verdict(self, asset: str) -> Verdict:
@@ -87,10 +86,12 @@ class SceneState:
     def failed_parts(self, asset: str) -> dict[str, Part]:
         """Fresh parts with failures, which the next run tries again. In a filtered scene they do not matter."""
         failed = {name: part for name, part in self.verdict(asset).fresh_parts.items() if part.facts.get("failures")}
-        return {} if failed and self.reason else failed
+        return {} if failed and self.stages[asset].filtered and self.reason else failed
 
     def reason_before(self, asset: str) -> str | None:
         """Why an earlier stage filtered the scene."""
+        if asset in self.stages and not self.stages[asset].filtered:
+            return None
         for name in self._before(asset):
             if self.stages[name].cameras and self.log.source not in self.setup.filmed:
                 continue  # planners without cameras keep a source that has none

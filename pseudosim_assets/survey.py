@@ -1,25 +1,27 @@
 """One look at a home and its sources: what there is to compute, and the state of each result."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pseudosim.errors import InputError
-from pseudosim_assets import library
-from pseudosim_assets.catalog import Catalog, LogEntry
-from pseudosim_assets.outcome import Progress, Request
+from pseudosim_assets import library, models
+from pseudosim_assets.catalog import Catalog, LogEntry, SceneEntry, start_image_folders
+from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import read_settings
-from pseudosim_assets.resources.store import WHOLE, DamagedError, Part, read_record
+from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Part, read_record
 from pseudosim_assets.roster import roster
 from pseudosim_assets.stages import STAGES
-from pseudosim_assets.state import DAMAGED, NEW, PENDING, SceneState, Setup
+from pseudosim_assets.state import DAMAGED, NEW, SceneState, Setup
 
 LEADERBOARD = "leaderboard"
-ASSETS = ("scenes", library.ASSET, *list(STAGES)[1:], LEADERBOARD)
+ASSETS = ("scenes", library.ASSET, models.ASSET, *list(STAGES)[1:], LEADERBOARD)
 RETRY = "failed plans are tried again"
+_NO_IMAGES = "Planner {0} needs cameras, and no source has images. Add one that has, or `pseudosim remove` the planner."
 
 
 @dataclass
@@ -61,7 +63,12 @@ class Survey:
         sources = dict.fromkeys(log.source for log in logs if log.scenes and not log.scenes[0].official)
         libraries = {source: library.version(home, source, self.memo) for source in sources}
         self.setup = Setup(home, settings, planners, libraries, filmed)
-        self.logs = [self._with_cameras(log) for log in logs]
+        self.logs = [self._with_sensors(self._with_options(log)) for log in logs]
+        self.failures += [
+            Failure("planner_outputs", _NO_IMAGES.format(planner.name), planner=planner.name)
+            for planner in planners
+            if planner.cameras and logs and not filmed
+        ]
         self.memo.save()
 
     def states(self, only: Collection[str] = ()) -> Iterator[SceneState]:
@@ -79,6 +86,16 @@ class Survey:
     def scenes_in(self, source: str) -> int:
         return sum(len(log.scenes) for log in self.logs if log.source == source)
 
+    @property
+    def scene_count(self) -> int:
+        return sum(len(log.scenes) for log in self.logs)
+
+    @property
+    def models(self) -> list[models.Model]:
+        """Of the planners that pseudosim trains itself, and that have a source to run on."""
+        usable = (planner for planner in self.setup.planners if self.setup.filmed or not planner.cameras)
+        return list(dict.fromkeys(planner.model for planner in usable if planner.model))
+
     def leaderboard(self) -> Part | None:
         """Its record, if it and the warehouse are whole."""
         try:
@@ -95,6 +112,9 @@ class Survey:
             tallies[library.ASSET].count(
                 cause, self.home.result(library.ASSET, source).exists(), self.scenes_in(source)
             )
+        if self.models:
+            unfit = next((model for model in self.models if model.cause(self.memo)), self.models[0])
+            tallies[models.ASSET].count(unfit.cause(self.memo), unfit.path.exists(), self.scene_count)
         board, ever_published = self.leaderboard(), self.home.result(LEADERBOARD, "all").exists()
         published = dict(board.facts["scenes"]) if board else {}
         for state in self.states():
@@ -120,25 +140,37 @@ class Survey:
                 '`pseudosim sql "select scene from scenes"` lists those that have run.'
             )
 
-    def _with_cameras(self, log: LogEntry) -> LogEntry:
-        """A scene is rendered if a camera planner or the request needs that, and from then on."""
+    def _with_options(self, log: LogEntry) -> LogEntry:
+        """A scene is rendered, or driven in closed loop, once something has asked for that, and from then on."""
+        request, only = self.request, set(self.request.scenes)
         watched = log.source in self.setup.filmed and any(planner.cameras for planner in self.setup.planners)
-        asked, only = self.request.cameras, set(self.request.scenes)
-        scenes = tuple(
-            replace(scene, cameras=True)
-            if not scene.official
-            and (
-                watched
-                or (asked and (not only or scene.id in only))
-                or self.home.result("reconstructions", scene.id).exists()
+
+        def has(asset: str, scene: SceneEntry, asked: bool) -> bool:
+            return (asked and (not only or scene.id in only)) or self.home.result(asset, scene.id).exists()
+
+        scenes = (
+            replace(
+                scene,
+                cameras=not scene.official and (watched or has("reconstructions", scene, request.cameras)),
+                closed_loop=has("closed_loop_scores", scene, request.closed_loop),
             )
-            else scene
             for scene in log.scenes
         )
-        if not watched and not any(scene.cameras for scene in scenes):
-            return log
-        folders = self.progress.track(f"Checking the images of {log.handle.name}", log.sensor_folders)
-        return replace(log, scenes=scenes, sensors=digest([self.memo.content(folder) for folder in folders]))
+        return replace(log, scenes=tuple(scenes))
+
+    def _with_sensors(self, log: LogEntry) -> LogEntry:
+        """Sensor files are hashed only if something reads them."""
+
+        def content(folders: Sequence[Path]) -> str:
+            label = f"Checking the images of {log.handle.name}"
+            return digest([self.memo.content(folder) for folder in self.progress.track(label, folders)])
+
+        planners = self.setup.planners
+        if any(planner.sensors for planner in planners) or any(scene.cameras for scene in log.scenes):
+            log = replace(log, sensors=content(log.sensor_folders))
+        if any(planner.cameras for planner in planners) and any(scene.official for scene in log.scenes):
+            log = replace(log, start_images=content(start_image_folders(log, self.memo)))
+        return log
 
 
 def asset_version(state: SceneState, asset: str) -> str:

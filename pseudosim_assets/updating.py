@@ -1,4 +1,4 @@
-"""Brings a home up to date: the libraries, then the scenes, then the warehouse. The caller holds the run lock."""
+"""Brings a home up to date: models and libraries, the scenes, the warehouse. The caller holds the run lock."""
 
 import shutil
 import time
@@ -10,16 +10,19 @@ from itertools import cycle
 
 import pyarrow as pa
 
-from pseudosim_assets import library, working
+from pseudosim.threads import available
+from pseudosim_assets import library, models, working
 from pseudosim_assets.catalog import LogEntry
 from pseudosim_assets.outcome import Failure, Outcome
+from pseudosim_assets.preflight import check_sensors
 from pseudosim_assets.publishing import is_published, publish
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.compute import Workers
-from pseudosim_assets.resources.store import WHOLE
-from pseudosim_assets.state import PENDING, SceneState
+from pseudosim_assets.resources.store import PENDING, WHOLE
+from pseudosim_assets.roster import roster
+from pseudosim_assets.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey
-from pseudosim_assets.working import Task, next_step
+from pseudosim_assets.working import Task, is_wanted, next_step
 
 _MOST_SCENES_PER_TASK = 16
 _ABANDONED_S = 600
@@ -31,6 +34,9 @@ class Listener:
     def library(self, source: str) -> None:
         pass
 
+    def models(self) -> None:
+        pass
+
     def scene(self, state: SceneState) -> None:
         pass
 
@@ -39,7 +45,7 @@ def has_work(survey: Survey) -> bool:
     request = survey.request
     if request.rebuild or any(next_step(state, request) for state in survey.states(request.scenes)):
         return True
-    return not is_published(survey)
+    return any(model.cause(survey.memo) for model in survey.models) or not is_published(survey)
 
 
 def update(survey: Survey, listener: Listener) -> Outcome:
@@ -47,7 +53,12 @@ def update(survey: Survey, listener: Listener) -> Outcome:
     compute = survey.setup.settings.compute
     compute = replace(compute, scheduler=survey.request.scheduler or compute.scheduler)
     with Workers(compute, partial(working.release, run)) as workers:
-        if survey.request.until not in ("scenes", LEADERBOARD):
+        if is_wanted(models.ASSET, survey.request):
+            _train_models(survey, outcome)
+        listener.models()
+        if is_wanted("planner_outputs", survey.request):
+            check_sensors(survey)
+        if is_wanted(library.ASSET, survey.request):
             _build_libraries(survey, workers, outcome)
         for source in survey.setup.libraries:
             listener.library(source)
@@ -85,6 +96,13 @@ def _discard_damage(survey: Survey) -> None:
             shutil.rmtree(root / folder, ignore_errors=True)
     for result in results:
         store.write(result, {}, {WHOLE: pa.table({})}, {})  # emptied, since its presence keeps the scene rendered
+
+
+def _train_models(survey: Survey, outcome: Outcome) -> None:
+    if untrained := [model for model in survey.models if model.cause(survey.memo)]:
+        models.build(untrained, survey.setup.settings.compute.workers or available(), survey.progress)
+        survey.setup = replace(survey.setup, planners=roster(survey.home, survey.memo)[0])
+        outcome.computed[models.ASSET] = survey.scene_count
 
 
 def _build_libraries(survey: Survey, workers: Workers, outcome: Outcome) -> None:
@@ -132,8 +150,7 @@ def _chunks(logs: list[LogEntry], scenes: set[str], size: int) -> Iterator[LogEn
 
 
 def _planner_failures(state: SceneState) -> Iterator[Failure]:
-    errors = {
-        name.split("/", 1)[1]: part.facts["error"] for name, part in state.failed_parts("planner_outputs").items()
-    }
-    for planner, error in errors.items():
-        yield Failure("planner_outputs", error, state.log.source, state.log.handle.name, state.id, planner)
+    for asset in state.stages:
+        errors = {name.split("/", 1)[1]: part.facts["error"] for name, part in state.failed_parts(asset).items()}
+        for planner, error in errors.items():
+            yield Failure(asset, error, state.log.source, state.log.handle.name, state.id, planner)

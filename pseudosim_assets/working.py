@@ -14,7 +14,7 @@ from pseudosim_assets.resources import store
 from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.store import WHOLE, Stored
-from pseudosim_assets.stages import STAGES
+from pseudosim_assets.stages import with_needs
 from pseudosim_assets.stages.base import Stage
 from pseudosim_assets.state import SceneState, Setup, logic_of
 
@@ -41,13 +41,15 @@ class Report:
     failure: Failure | None = None
 
 
+def is_wanted(asset: str, request: Request) -> bool:
+    return not request.until or asset in with_needs(request.until)
+
+
 def next_step(state: SceneState, request: Request, done: Sequence[str] = ()) -> tuple[Stage, list[str]] | None:
     """The first stage with work to do, and its parts."""
-    order = list(STAGES)
-    last = len(order) if request.until is None else order.index(request.until) if request.until in order else -1
     for name, stage in state.stages.items():
-        if order.index(name) > last:
-            break
+        if not is_wanted(name, request):
+            continue
         verdict = state.verdict(name)
         parts = [*verdict.stale, *(() if request.unattended else state.failed_parts(name))]
         if name not in done and (parts or verdict.stored is None):

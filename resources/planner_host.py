@@ -11,31 +11,23 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
 from pseudosim.errors import InputError
 from pseudosim.planners.base import Planner
-from pseudosim.planners.calling import call_planner
-from pseudosim.planners.footprint import planner_files
 from pseudosim.planners.loading import load_planner
-
-
-def describe(planner: Planner) -> dict[str, Any]:
-    folders = [Path(path).resolve() for path in planner.weights if Path(path).is_dir()]
-    files = [file for file in planner_files(planner) if not any(map(file.is_relative_to, folders))]
-    return {"files": [*map(str, files + folders)], "cameras": "cameras" in planner.sees, "stages": planner.stages}
+from pseudosim_assets.resources.planner_jobs import describe
 
 
 def _serve(connection: Connection) -> None:
-    """A request without scenes loads its planner. The map comes only when it changes."""
+    """A request without a job loads its planner. The map comes only when it changes."""
     planners: dict[tuple[str, Path], Planner] = {}
     road = None
     while True:
-        spec, directory, new_road, scenes = connection.recv()
+        spec, directory, job, new_road, scenes, arguments = connection.recv()
         with suppress(OSError):  # a planner named by an absolute path does not need it
             os.chdir(directory)
         answer: object
-        if scenes is None:
+        if job is None:
             try:
                 planners[spec, directory] = load_planner(spec)
                 answer = describe(planners[spec, directory])
@@ -43,7 +35,7 @@ def _serve(connection: Connection) -> None:
                 answer = error
         else:
             road = new_road or road
-            answer = call_planner(planners[spec, directory], [replace(scene, road=road) for scene in scenes])
+            answer = job(planners[spec, directory], [replace(scene, road=road) for scene in scenes], *arguments)
         connection.send(answer)
 
 

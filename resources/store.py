@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from pseudosim.files import write_whole
 from pseudosim_assets.resources.files import digest, digest_bytes
 from pseudosim_assets.resources.memo import Memo
 
-from pseudosim.files import write_whole
-
 WHOLE = ""  # the name of the only part of a result that has just one
+PENDING = "?"  # in place of the version of a result that is not fresh, followed by the cause
 Inputs: TypeAlias = dict[str, str]  # what decides a result, by a name that people can read
 
 _PART = "part"

@@ -69,3 +69,9 @@ create view compared_scores as
 select final_scores.*, source, log
 from final_scores join scenes using (scene)
 where scene in (select scene from complete_scenes);
+
+create view closed_loop_leaderboard as
+select source, planner, avg(score) as score, count(score) as scenes, count(error) as failures,
+    count(closed_loop_scores.reason) as not_driven
+from closed_loop_scores join scenes using (scene)
+group by all order by source, score desc nulls last, planner;

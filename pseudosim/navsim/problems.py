@@ -11,10 +11,17 @@ class Problems:
     def __init__(self) -> None:
         self._found: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
 
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
     def add(self, what: str, advice: str, *examples: object) -> None:
         """Without examples, nothing is wrong."""
         for example in examples:
             self._found[what, advice][str(example)] = None
+
+    def include(self, other: "Problems") -> None:
+        for kind, examples in other._found.items():
+            self._found[kind] |= examples
 
     def raise_any(self, heading: str) -> None:
         if not self._found:

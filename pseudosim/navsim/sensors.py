@@ -56,8 +56,8 @@ def note_missing_sensors(planner: Planner, scene: Scene, problems: Problems) -> 
     views = scene.views
     if "cameras" in planner.sees:
         images = views.images if views else {}
-        for camera in (images or CAMERAS[:1]) if planner.cameras is None else planner.cameras:
-            for frame in planner.camera_frames:
+        for camera in planner.cameras_of(views.rig) if views else planner.cameras or CAMERAS[:1]:
+            for frame in planner.frames_of(camera):
                 path = images[camera][frame] if camera in images else None
                 if path is None or not path.is_file():
                     advice = (

@@ -47,6 +47,10 @@ class SyntheticFile:
         with reading(self.path):
             return self._scene(log, road, sensors)
 
+    def views(self) -> Views | None:
+        with reading(self.path):
+            return _views(self.path.parents[1] / "sensor_blobs", self.content["frames"][:HISTORY])
+
     def _scene(self, log: str, road: RoadMap, sensors: bool) -> Scene:
         map_name, frames = self.content["scene_metadata"]["map_name"], self.content["frames"][:HISTORY]
         if ALIASES.get(map_name, map_name) != road.name:
@@ -79,7 +83,7 @@ class SyntheticFile:
             route=route,
             tracks=_extended(past, future).tracks(np.arange(HISTORY + HORIZON), NOW),
             lights=labels.lights(road, reports),
-            views=_views(self.path.parents[1] / "sensor_blobs", frames) if sensors else None,
+            views=self.views() if sensors else None,
         )
 
 

@@ -29,6 +29,15 @@ class Board:
     def baseline(self) -> float | None:
         return next((row["score"] for row in self.rows if row["planner"] == BASELINE), None)
 
+    @property
+    def terms(self) -> dict[int, list[str]]:
+        """The stages and the sub-scores that this protocol has."""
+        stages = {
+            stage: [term for term in RULES if any(row[f"stage{stage}_{term}"] is not None for row in self.rows)]
+            for stage in (1, 2)
+        }
+        return {stage: terms for stage, terms in stages.items() if terms}
+
     @cached_property
     def compared(self) -> list[str]:
         ranked = [row["planner"] for row in self.rows if row["planner"] in self.totals]

@@ -25,6 +25,7 @@ def run(
     scene: Annotated[Names, typer.Option(metavar="ID", help="Only these scenes.")] = None,
     protocol: Annotated[Names, typer.Option(metavar="NAME", help="Score under these protocols. Remembered.")] = None,
     cameras: Annotated[bool, typer.Option("--cameras", help="Reconstruct the scenes and render their starts.")] = False,
+    closed_loop: Annotated[bool, typer.Option("--closed-loop", help="Also drive 8 s in closed loop.")] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     rebuild_library: Annotated[
         bool, typer.Option("--rebuild-library", help="Harvest motions from today's logs, which changes the banks.")
@@ -51,7 +52,7 @@ def run(
     if protocol:
         write_setting(opened, "scoring.protocols", ",".join(protocol))
     rebuild = tuple(opened.registry().sources) if rebuild_library else ()
-    run_and_show(opened, Request(tuple(scene or ()), cameras, scheduler, rebuild=rebuild), as_json)
+    run_and_show(opened, Request(tuple(scene or ()), cameras, scheduler, closed_loop, rebuild=rebuild), as_json)
     if write_submission:
         from pseudosim_assets.exchange import submit
 
@@ -79,6 +80,8 @@ def run_and_show(home: "Home", request: Request, as_json: bool = False) -> Outco
         say("No planner yet. Try `pseudosim run --planner constant-velocity`.")
     else:
         say('No scene has a final score. `pseudosim sql "from funnel"` says why.')
+    if request.closed_loop and not as_json:
+        _print_closed_loop(home)
     if request.scenes and rows:
         note("The leaderboard covers only the scenes that are fresh for every planner.", "dim")
     for name, check in checks.items():
@@ -115,10 +118,20 @@ def _print_leaderboard(rows: list[dict[str, Any]]) -> None:
         ]
         columns = ("planner", "score", "95% interval", "stage 1", "stage 2", "scenes", "failures")
         print_table(columns, totals, f"{source}, protocol {protocol}")
+        judged = [term for term in TERMS if any(row[f"stage1_{term}"] is not None for row in ranked)]
         terms = [
-            (row["planner"] if stage == 1 else "", stage, *(percent(row[f"stage{stage}_{term}"]) for term in TERMS))
+            (row["planner"] if stage == 1 else "", stage, *(percent(row[f"stage{stage}_{term}"]) for term in judged))
             for row in ranked
             for stage in (1, 2)
             if row[f"stage{stage}"] is not None
         ]
-        print_table(("sub-scores, %", "stage", *map(str.upper, TERMS)), terms)
+        print_table(("sub-scores, %", "stage", *map(str.upper, judged)), terms)
+
+
+def _print_closed_loop(home: "Home") -> None:
+    from pseudosim_assets.publishing import ask
+
+    for source, group in groupby(ask(home, "from closed_loop_leaderboard"), lambda row: row.pop("source")):
+        rows = list(group)
+        columns = [name.replace("_", " ") for name in rows[0]]
+        print_table(columns, [list(row.values()) for row in rows], f"{source}, closed loop")

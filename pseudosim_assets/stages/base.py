@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
+from pseudosim_assets.catalog import SceneEntry
 from pseudosim_assets.pages import Page, stored_page
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.store import WHOLE, Inputs
@@ -41,6 +42,10 @@ class Stage(ABC):
     schema: ClassVar[pa.Schema]  # of its table in the warehouse, less `scene`; its files may have more columns
     cameras: ClassVar[bool] = False  # whether it runs only for scenes that are rendered
     gpu: ClassVar[bool] = False
+    filtered: ClassVar[bool] = True  # whether the filters of earlier stages hold for it
+
+    def applies_to(self, entry: SceneEntry) -> bool:
+        return entry.cameras or not self.cameras
 
     @abstractmethod
     def wanted(self, scene: SceneState) -> dict[str, Inputs]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from pseudosim.errors import InputError
+from pseudosim_assets import models
 from pseudosim_assets.pages import Page
 from pseudosim_assets.roster import PlannerInfo
 from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage
@@ -37,7 +38,7 @@ class PlannerOutputs(Stage):
 
     name = "planner_outputs"
     logic = 1
-    needs = ("scenes", "start_states", "camera_bundles")
+    needs = ("scenes", "start_states", "camera_bundles", models.ASSET)
     schema = pa.schema(
         {
             "planner": pa.string(),
@@ -53,16 +54,18 @@ class PlannerOutputs(Stage):
         """Stage 1 is planned in filtered scenes too, so that no change of the bank calls for it again."""
         parts = {}
         for planner in planners_of(scene):
-            if planner.cameras and not scene.log.sensor_folders:
+            if planner.cameras and not scene.log.sensor_folders and not scene.entry.official:
                 continue
             inputs = {"the scene": scene.version("scenes"), f"planner {planner.name}": planner.key}
-            if planner.cameras:
+            if planner.sensors:
                 inputs["the sensor data"] = scene.sensors
             parts[plans_part(1, planner.name)] = inputs
             if 2 in stages_of(scene, planner) and not scene.reason:
                 parts[plans_part(2, planner.name)] = second = inputs | {"the bank": scene.bank_version}
                 if planner.cameras and scene.rendered:
                     second["the rendering"] = scene.version("camera_bundles")
+                elif planner.cameras:
+                    second["an image of the split"] = scene.log.start_images
         return parts
 
     def compute(self, work: "Workbench", parts: Sequence[str]) -> dict[str, Result]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 _WEIGHTS = "a weight in scoring.weights"
+_NOT_IN_VERSION_1 = dict.fromkeys(("tlc", "lk", "ec", "raw_tlc", "raw_lk"))
 _FAILED = {"failed": True, **dict.fromkeys((*TERMS, *(f"raw_{term}" for term in FORGIVABLE)), 0.0)}
 
 
@@ -149,7 +150,10 @@ def terms_of(rows: Sequence[Row]) -> tuple[dict[str, np.ndarray], dict[str, np.n
 
 def _scored(rows: Sequence[Row], protocol: Protocol, weights: Weights) -> list[Row]:
     scores = protocol.score(*terms_of(rows), weights).tolist()
+    absent = _NOT_IN_VERSION_1 if protocol.version == 1 else {}
     return [
-        {name: None if value != value else value for name, value in row.items()} | {"score": score}  # NaN is NULL
+        {name: None if value != value else value for name, value in row.items()}  # NaN is NULL
+        | absent
+        | {"score": score}
         for row, score in zip(rows, scores, strict=True)
     ]

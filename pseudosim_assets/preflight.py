@@ -1,0 +1,33 @@
+"""Lists what an official split lacks of a planner's sensor files, before any work starts."""
+
+from contextlib import closing
+
+from pseudosim.navsim.problems import Problems
+from pseudosim_assets.resources.isolation import PlannerRunner
+from pseudosim_assets.stages.planner_outputs import plans_part
+from pseudosim_assets.survey import Survey
+
+
+def check_sensors(survey: Survey) -> None:
+    """A generated bank needs no such check: there, a scene with a missing image is filtered with that reason."""
+    planners = [planner for planner in survey.setup.planners if planner.sensors]
+    if not planners:
+        return
+    from pseudosim_assets.workbench import Workbench
+
+    problems, lacking = Problems(), {}
+    official = [entry.id for log in survey.logs for entry in log.scenes if entry.official]
+    scenes = set(official).intersection(survey.request.scenes or official)
+    with closing(PlannerRunner()) as runner:
+        for done, state in enumerate(survey.states(scenes) if scenes else (), 1):
+            work, stale = Workbench(state), state.verdict("planner_outputs").stale
+            for planner in planners:
+                cases = [
+                    case for stage in (1, 2) if plans_part(stage, planner.name) in stale for case in work.cases(stage)
+                ]
+                shown = [scene for case in cases for scene in (case.scene, case.partner) if scene]
+                if shown and (found := runner.missing_sensors(planner.located, shown)):
+                    problems.include(found)
+                    lacking[planner.name] = None
+            survey.progress.show("Looking for sensor files", done, len(scenes))
+    problems.raise_any(f"Nothing was planned. Add these files, or `pseudosim remove` {' and '.join(lacking)}.")
