@@ -30,6 +30,10 @@ class Model(NamedTuple):
         recipe = self.recipe
         return f"{recipe.family}(variant={recipe.variant!r}, effort={recipe.effort!r}, folder={str(self.folder)!r})"
 
+    @property
+    def cameras(self) -> bool:
+        return False
+
     def cause(self, memo: Memo) -> str | None:
         """Why it must be trained, if it must."""
         if not self.path.is_file():
