@@ -44,7 +44,9 @@ def render_bundle(studio: Studio, scene: Scene, partner: Scene | None, folder: P
 
     def number(moment: Moment) -> int:
         for index, known in enumerate(moments):
-            if all(np.allclose(ours, theirs, rtol=0, atol=1e-4) for ours, theirs in zip(moment, known, strict=True)):
+            if all(
+                np.allclose(np.asarray(a), np.asarray(b), rtol=0, atol=1e-4) for a, b in zip(moment, known, strict=True)
+            ):
                 return index
         moments.append(moment)
         return len(moments) - 1
@@ -61,7 +63,7 @@ def render_bundle(studio: Studio, scene: Scene, partner: Scene | None, folder: P
         for index, moment in enumerate(moments):
             write_whole(path(camera, index), jpeg(studio.image(moment, camera, slot=camera)))
 
-    bundle = Bundle(views(scene), partner and views(partner), unshown_lights(studio, scene))
+    bundle = Bundle(views(scene), views(partner) if partner else None, unshown_lights(studio, scene))
     studio.rasteriser.each(render, len(studio.lenses))
     return bundle
 

@@ -95,7 +95,7 @@ class Lens:
 
 
 def _warped(picture: np.ndarray, sources: np.ndarray) -> Picture:
-    return cv2.remap(picture, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(picture, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
 
 
 def matrix(pinhole: Pinhole) -> Floats:

@@ -13,8 +13,9 @@ from pseudosim.reconstruction.footage import Footage
 from pseudosim.reconstruction.graph import SceneGraph
 from pseudosim.reconstruction.lenses import in_view
 from pseudosim.reconstruction.rigid import moved
+from pseudosim.reconstruction.sky import sky_in
 
-COLOUR_WEIGHT, SSIM_WEIGHT, DEPTH_WEIGHT, HOLE_WEIGHT = 0.5, 0.3, 40.0, 0.05
+COLOUR_WEIGHT, SSIM_WEIGHT, DEPTH_WEIGHT, SKY_WEIGHT, HOLE_WEIGHT = 0.5, 0.3, 40.0, 5.0, 0.05
 HUBER = 0.1  # colour errors count quadratically up to here
 DEPTH_SLACK = 0.02  # a splat has its centre's depth all over, so a slanted surface is never exact
 WINDOW = cv2.getGaussianKernel(11, 1.5).astype(np.float32)
@@ -22,8 +23,9 @@ C1, C2 = 0.01**2, 0.03**2
 
 
 class Target(NamedTuple):
-    picture: Tensor  # (3, height, width) uint8
     usable: Tensor  # (height, width) 0 or 1
+    picture: Tensor  # (3, height, width) uint8
+    sky: Tensor  # (height, width) bool
     pixels: Tensor  # (K,) flat indices of the LiDAR's returns
     nearness: Tensor  # (K,) their inverse depths
 
@@ -31,7 +33,7 @@ class Target(NamedTuple):
 def targets(footage: Footage, graph: SceneGraph, device: str) -> list[Target]:
     """One per training photo."""
     masks = [torch.tensor(lens.usable, dtype=torch.float32, device=device) for lens in footage.lenses]
-    sweeps = {frame: graph.sweep(footage, frame)[0] for frame in np.flatnonzero(~footage.held_out)}
+    sweeps = {frame: graph.sweep(footage, frame)[0] for frame in np.flatnonzero(~footage.held_out).tolist()}
     found = []
     for photo in footage.training:
         pinhole = footage.lenses[photo.camera].pinhole
@@ -43,10 +45,10 @@ def targets(footage: Footage, graph: SceneGraph, device: str) -> list[Target]:
         nearest = cv2.dilate(nearness, np.ones((2 * round(pinhole.fy / 80) + 1,) * 2, np.uint8))
         pixels = np.flatnonzero((nearness > 0.75 * nearest) & graph.still(photo, footage))
         picture = np.ascontiguousarray(np.asarray(photo.picture).transpose(2, 0, 1))
-        picture, *returns = (
-            torch.from_numpy(array).to(device) for array in (picture, pixels, nearness.ravel()[pixels])
-        )
-        found.append(Target(picture, masks[photo.camera], *returns))
+        up = graph.camera(photo)[2, :3]
+        sky = sky_in(np.asarray(photo.picture), pinhole, up, nearness > 0) & footage.lenses[photo.camera].usable
+        arrays = picture, sky, pixels, nearness.ravel()[pixels]
+        found.append(Target(masks[photo.camera], *(torch.from_numpy(array).to(device) for array in arrays)))
     return found
 
 
@@ -91,7 +93,7 @@ def slopes(image: Tensor, grid: Tensor, target: Target) -> tuple[Tensor, Tensor]
 
     d_image = image.new_empty(image.shape)
     torch.mul(d_colours, gains, out=d_image[:3])
-    d_image[3], d_image[4] = 0, -HOLE_WEIGHT
+    d_image[3], d_image[4] = target.sky * SKY_WEIGHT, -HOLE_WEIGHT
     errors = image[3].flatten()[target.pixels] - target.nearness
     d_image[3].view(-1)[target.pixels] = errors.sign() * (errors.abs() > DEPTH_SLACK * target.nearness) * DEPTH_WEIGHT
     return d_image, torch.cat([gathered(d_colours * image[:3]) * grid[:3].exp(), gathered(d_colours)])

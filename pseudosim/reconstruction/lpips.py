@@ -38,7 +38,8 @@ class Lpips:
                 features = functional.conv2d(features, weight, bias, padding=1).relu_()
             ours, theirs = functional.normalize(features, dim=1, eps=1e-10)
             distance = functional.conv2d((ours - theirs).square()[None], head)[0]
-            weights = functional.adaptive_avg_pool2d(torch.tensor(usable[None]).to(distance), distance.shape[1:])
+            _, height, width = distance.shape
+            weights = functional.adaptive_avg_pool2d(torch.tensor(usable[None]).to(distance), (height, width))
             total += float((distance * weights).sum() / weights.sum())
             features = functional.max_pool2d(features, 2)
         return total

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from pseudosim.scene.arrays import Floats, Ints
 
 
-def motion(twists: Floats) -> Floats:
+def motion(twists: np.ndarray) -> Floats:
     flat = twists.reshape(-1, 6)
     matrices = np.zeros((len(flat), 4, 4))
     matrices[:, :3, :3], matrices[:, :3, 3], matrices[:, 3, 3] = (
@@ -43,7 +43,7 @@ def quaternions(matrices: Floats) -> Floats:
     return np.roll(Rotation.from_matrix(matrices[:, :3, :3]).as_quat(), 1, axis=1)
 
 
-def moved(matrix: Floats, points: np.ndarray) -> np.ndarray:
+def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(N, 3) points under one motion, in their own precision."""
     matrix = matrix.astype(points.dtype)
     return points @ matrix[:3, :3].T + matrix[:3, 3]

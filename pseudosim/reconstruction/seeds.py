@@ -17,6 +17,7 @@ SHARES = {WORLD: 0.32, GROUND: 0.14, SKY: 0.02, FIRST_ACTOR: 0.05}  # of the bud
 CLOSE_M = 6.0  # nothing is resolved more finely than from this distance
 SKY_M = 3000.0
 GROUND_THICKNESS_M = 0.005
+CORE = 0.8  # of an actor's box
 KERB_M = 0.15  # returns up to this height belong to the ground
 
 
@@ -34,7 +35,7 @@ class Path:
 
 
 def seeds(footage: Footage, graph: SceneGraph, budget: int) -> tuple[Gaussians, Ground]:
-    path, frames = Path(graph.ego), np.flatnonzero(~footage.held_out)
+    path, frames = Path(graph.ego), np.flatnonzero(~footage.held_out).tolist()
     sweeps = [graph.sweep(footage, frame) for frame in frames]
     still = np.concatenate([points[owner < 0] for points, owner in sweeps])
     ground = fit_ground(still, path.points)
@@ -46,14 +47,20 @@ def seeds(footage: Footage, graph: SceneGraph, budget: int) -> tuple[Gaussians, 
         _sky(int(budget * SHARES[SKY])),
     ]
     actors = graph.actors
-    spacing = max(0.08, np.sqrt(actors.size.prod(1).sum() * 2 / (budget * SHARES[FIRST_ACTOR])))
-    for actor, size in enumerate(actors.size):
+    nearest = nearest_passes(graph)
+    grain = np.sqrt((actors.size.prod(1) / nearest**2).sum() * 2 / (budget * SHARES[FIRST_ACTOR]))
+    for actor, (size, spacing) in enumerate(zip(actors.size, (nearest * grain).clip(0.06, 0.6), strict=True)):
         to_box = np.linalg.inv(upright(actors.pose[actor, frames]))
         points = np.concatenate(
             [moved(box, points[owner == actor]) for box, (points, owner) in zip(to_box, sweeps, strict=True)]
         )
         parts.append(_actor(points, size, spacing, FIRST_ACTOR + actor))
-    return Gaussians(*(np.concatenate(column) for column in zip(*parts, strict=True))), ground
+    return _joined(parts), ground
+
+
+def nearest_passes(graph: SceneGraph) -> Floats:
+    """How close each actor comes to the ego."""
+    return np.linalg.norm(graph.actors.pose[..., :3] - graph.ego[:, :3, 3], axis=2).min(1).clip(CLOSE_M)
 
 
 def _voxels(points: np.ndarray, size: np.ndarray | float) -> np.ndarray:
@@ -97,10 +104,21 @@ def _world(points: np.ndarray, path: Path, count: float) -> Gaussians:
 def _actor(points: np.ndarray, size: Floats, spacing: float, node: int) -> Gaussians:
     points = points[points[:, 2] > KERB_M - size[2] / 2]
     points = _thinned(np.concatenate([points, points * [1, -1, 1]]), spacing)  # one side stands in for the other
-    if len(points) < 60:  # too far for the LiDAR: fill the box
-        filling = np.random.default_rng(0).uniform(-0.45, 0.45, (60, 3)) * size
-        points, spacing = np.concatenate([points, filling]), max(spacing, np.cbrt(size.prod() / 60))
-    return _fitted(points, np.full(len(points), spacing), node)
+    return _joined([_fitted(points, np.full(len(points), spacing), node), _core(size, node)])
+
+
+def _core(size: Floats, node: int) -> Gaussians:
+    """A body and a cabin inside the box, so that an actor is solid from a side that the drive never saw."""
+    counts = 8, 4, 5
+    places = (np.indices(counts).reshape(3, -1).T + 0.5) / counts - 0.5
+    places = places[(places[:, 2] < 0.1) | (np.abs(places[:, 0]) < 0.3)]
+    cell = size * CORE / counts
+    scales, turns = np.tile(cell * 0.55, (len(places), 1)), np.tile([1.0, 0, 0, 0], (len(places), 1))
+    return _gaussians(places * size * CORE, scales, turns, 0.9, node)
+
+
+def _joined(parts: list[Gaussians]) -> Gaussians:
+    return Gaussians(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def _fitted(points: np.ndarray, spacing: np.ndarray, node: int) -> Gaussians:

@@ -72,4 +72,5 @@ def thumbnail_of(path: Path) -> bytes:
 def labelled(picture: np.ndarray, label: str) -> Picture:
     (width, height), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, 0.4, 1)
     picture[: height + 7, : width + 6] //= 3
-    return cv2.putText(picture, label, (3, height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255), 1, cv2.LINE_AA)
+    cv2.putText(picture, label, (3, height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255), 1, cv2.LINE_AA)
+    return picture

@@ -35,7 +35,6 @@ from pseudosim.reconstruction.seeds import Path as DrivenPath
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.storage import read_arrays, write_arrays
 
-FLAT = 1
 VIEWS = 4  # drawn side by side from the same Gaussians, whatever the number of threads
 ROUNDS, GROWING_ROUNDS = 20, 13  # Gaussians are regrown, and a checkpoint is written, between rounds
 MEAN_RATE, SCALE_RATE, TURN_RATE, OPACITY_RATE, COLOUR_RATE, SHEEN_RATE = 8e-4, 3e-2, 1e-2, 5e-2, 1.5e-2, 5e-4
@@ -54,12 +53,11 @@ def rules(graph: SceneGraph, progress: float) -> np.ndarray:
     highest[:] = np.repeat([1e6, np.log(5), 10, 7, 3, 0.5], sizes)
     # The road keeps its height, tilt and thickness and stays solid, so it looks right from beside the path too.
     rate[GROUND, [MEAN + 2, LOG_SCALE + 2, QUATERNION + 1, QUATERNION + 2]] = 0
-    rate[0, LOG_SCALE] *= FLAT
     lowest[GROUND, OPACITY] = lowest[SKY, OPACITY] = 0
     highest[SKY, LOG_SCALE:QUATERNION], rate[SKY, SHEEN:] = np.log(SKY_M / 8), 0
-    reach = graph.actors.size / 2 + [0.5, 0.4, 0.3]
+    reach = graph.actors.size / 2 + [0.3, 0.2, 0.15]
     lowest[FIRST_ACTOR:, :LOG_SCALE], highest[FIRST_ACTOR:, :LOG_SCALE] = -reach, reach
-    highest[FIRST_ACTOR:, LOG_SCALE:QUATERNION] = np.log(reach.max(1, keepdims=True) / 5)
+    highest[FIRST_ACTOR:, LOG_SCALE:QUATERNION] = np.log(reach.max(1, keepdims=True) / 8)
     return table
 
 
@@ -147,8 +145,8 @@ class Trainer:
         moments = torch.zeros(len(self.packs.node), 2, ROWS, PACK, device=device)
         moments[:, 1] = to_lanes(squares[order], device)
         pace = self._distance(gaussians.means[order[::PACK]], gaussians.node[order[::PACK]])
-        table, pace = (torch.from_numpy(array).to(device) for array in (rules(self.graph, 0), pace))
-        self.adam = Adam(moments, moments.new_zeros(len(moments), 2, PACK), table, pace)
+        table = torch.from_numpy(rules(self.graph, 0)).to(device)
+        self.adam = Adam(moments, moments.new_zeros(len(moments), 2, PACK), table, torch.from_numpy(pace).to(device))
 
     def _regrow(self, count: int) -> None:
         pixel_m = self.adam.pace.cpu().numpy().repeat(PACK) / max(lens.pinhole.fx for lens in self.footage.lenses)

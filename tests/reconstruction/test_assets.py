@@ -7,11 +7,11 @@ import sys
 
 import pytest
 from PIL import Image
+
+from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.warehouse import query
-
-from pseudosim.datasets.town.generate import write_town
 
 PLANNER = """
 import numpy as np

@@ -23,7 +23,7 @@ def test_written_out_gradient_is_autograds(device):
     torch.manual_seed(0)
     image, grid = (torch.rand(5, 30, 41) * 1.2).requires_grad_(), (torch.randn(6, GRID, GRID) * 0.1).requires_grad_()
     picture, usable = torch.randint(256, (3, 30, 41), dtype=torch.uint8), (torch.rand(30, 41) > 0.2).float()
-    target = losses.Target(picture, usable, torch.randperm(30 * 41)[:200], torch.rand(200))
+    target = losses.Target(usable, picture, torch.rand(30, 41) > 0.7, torch.randperm(30 * 41)[:200], torch.rand(200))
 
     field = functional.interpolate(
         torch.cat([grid[:3].exp(), grid[3:]])[None], (30, 41), mode="bilinear", align_corners=True
@@ -35,6 +35,7 @@ def test_written_out_gradient_is_autograds(device):
     depth = ((image[3].flatten()[target.pixels] - target.nearness).abs() - losses.DEPTH_SLACK * target.nearness).relu()
     loss = ((losses.COLOUR_WEIGHT * colour - losses.SSIM_WEIGHT * ssim) * usable).sum()
     loss = loss + losses.DEPTH_WEIGHT * depth.sum() - losses.HOLE_WEIGHT * image[4].sum()
+    loss = loss + losses.SKY_WEIGHT * image[3][target.sky].sum()
 
     moved = losses.Target(*(tensor.to(device) for tensor in target))
     ours = losses.slopes(image.detach().to(device), grid.detach().to(device), moved)

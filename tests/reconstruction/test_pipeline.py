@@ -110,10 +110,10 @@ def test_an_actor_shows_where_the_scene_puts_it(studio, truth, scene):
     )
     ours = [studio.image(studio.moment(source, NOW), 0) for source in (placed, absent)]
     theirs = [
-        truth.render("cam_f0", int(scene.times_us[NOW]), actors=Actors.of(source.tracks, NOW))
+        truth.depth("cam_f0", int(scene.times_us[NOW]), actors=Actors.of(source.tracks, NOW))
         for source in (placed, absent)
     ]
-    ours, theirs = (cv2.absdiff(*pair).max(2) > 20 for pair in (ours, theirs))
+    ours, theirs = cv2.absdiff(*ours).max(2) > 20, theirs[0] < theirs[1]
     assert theirs.sum() > 300 and (ours & theirs).sum() > 0.5 * (ours | theirs).sum()
 
 

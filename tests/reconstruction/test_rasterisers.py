@@ -83,28 +83,32 @@ def test_gradients_match_finite_differences():
     rows, columns = torch.meshgrid(torch.arange(45), torch.arange(70), indexing="ij")
     weights = torch.stack([torch.sin(rows / 9 + plane) + torch.cos(columns / 11 - plane) for plane in range(CHANNELS)])
     rasteriser = CpuRasteriser()
-    gradient = rasteriser.draw(packs, shot).backward(weights)
-    slopes = dense(gradient, packs)
 
-    def loss(values, to_camera):
-        image = rasteriser.draw(packs._replace(values=values), shot._replace(to_camera=to_camera), 1).image
-        return float((image.double() * weights).sum())
+    def draw(values, to_camera):
+        return rasteriser.draw(packs._replace(values=values), shot._replace(to_camera=to_camera))
 
+    def footprints(values, to_camera):
+        alone = values.repeat(2 * PACK, 1, 1, 1)
+        alone[:, :, OPACITY] -= 30 * (1 - torch.eye(2 * PACK).view(-1, 2, PACK))
+        return torch.stack([draw(one, to_camera).image[4] > 0 for one in alone])
+
+    def compared(ahead, behind):
+        """Half the loss's change, and its gradient. Alpha jumps from 1/255 to 0 at the rim of a splat, which no
+        derivative describes, so the few pixels that a rim crosses are left out of both."""
+        smooth = (footprints(*ahead) == footprints(*behind)).all(0)
+        assert smooth.float().mean() > 0.9
+        after, before = (float((draw(*state).image.double() * weights * smooth).sum()) for state in (ahead, behind))
+        return (after - before) / 2, draw(packs.values, shot.to_camera).backward(weights * smooth)
+
+    signs = dense(draw(packs.values, shot.to_camera).backward(weights), packs).sign()
     for row in range(ROWS):
         step = torch.zeros_like(packs.values)
-        step[:, row] = 5e-3 * slopes[:, row].sign()
-        change = loss(packs.values + step, shot.to_camera) - loss(packs.values - step, shot.to_camera)
-        assert change / 2 == pytest.approx(float((step * slopes[:, :ROWS]).sum()), rel=0.1), (
-            row
-        )  # a finite step also moves the 1/255 cut-off
-    turns = [motion(np.eye(6) * side * 2e-3) for side in (1, -1)]
-    changes = [
-        loss(packs.values, a @ shot.to_camera) - loss(packs.values, b @ shot.to_camera)
-        for a, b in zip(*turns, strict=True)
-    ]
-    np.testing.assert_allclose(
-        np.array(changes) / 4e-3, gradient.twists.sum(0), atol=0.03 * np.abs(gradient.twists.sum(0)).max()
-    )
+        step[:, row] = 1e-3 * signs[:, row]
+        change, gradient = compared(*((packs.values + side * step, shot.to_camera) for side in (1, -1)))
+        assert change == pytest.approx(float((step * dense(gradient, packs)[:, :ROWS]).sum()), rel=2e-3), row
+    for step in np.eye(6) * 5e-4:
+        change, gradient = compared(*((packs.values, motion(side * step) @ shot.to_camera) for side in (1, -1)))
+        assert change == pytest.approx(gradient.twists.sum(0) @ step, rel=1e-2), step
 
 
 @pytest.mark.parametrize("twin", TWINS)

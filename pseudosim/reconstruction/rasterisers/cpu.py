@@ -111,13 +111,13 @@ class CpuRasteriser:
         return Drawing(torch.from_numpy(image[:, :height, :width]), backward)
 
     def update(self, packs: Packs, adam: Adam, gradients: Sequence[Gradient]) -> None:
-        state = [tensor.numpy() for tensor in (*packs, *adam)]
+        values, nodes, moments, pulls, rules, pace = (tensor.numpy() for tensor in (*packs, *adam))
         views = [(gradient.packs.numpy(), gradient.values.numpy()) for gradient in gradients]
 
         def step(first: int, stop: int) -> None:
-            for kept, values in views:
+            for kept, slopes in views:
                 mine = slice(*kept.searchsorted([first, stop]))
-                _adam(*state, kept[mine], values[mine])
+                _adam(values, nodes, moments, pulls, rules, pace, kept[mine], slopes[mine])
 
         spread(step, len(packs.node), len(packs.node) // (4 * self.threads) + 1, self.threads)
 

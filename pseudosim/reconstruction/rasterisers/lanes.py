@@ -79,6 +79,11 @@ def _llvm(builder: Any, name: str, value: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32"), [value])
 
 
+def _operation(typer: Callable[..., Any]) -> Any:
+    """Callers leave out the typer's first argument, which a type checker cannot know."""
+    return intrinsic(typer)
+
+
 def _unary(emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda _, value: (_LANES(value), _lowering(emit)))
 
@@ -113,12 +118,12 @@ exp, log_bound = _unary(_exp), _unary(_log_bound)
 least, most = _choice("<"), _choice(">")
 
 
-@intrinsic
+@_operation
 def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
     return _LANES(mask, yes, no), _lowering(lambda builder, *operands: builder.select(*operands))
 
 
-@intrinsic
+@_operation
 def some(_: Any, mask: Any) -> Any:
     bits = ir.IntType(WIDTH)
     return types.boolean(mask), _lowering(lambda b, value: b.icmp_unsigned("!=", b.bitcast(value, bits), bits(0)))
@@ -129,7 +134,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer())
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
@@ -137,7 +142,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return _LANES(array, types.intp), emit
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
@@ -145,7 +150,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, types.intp, _LANES), emit
 
 
-@intrinsic
+@_operation
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, word = _address(context, builder, signature, values), ir.IntType(32)
@@ -156,7 +161,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@intrinsic
+@_operation
 def transpose(_: Any, array: Any, offset: Any) -> Any:
     """Mirror, in place, the 16 × 16 values that start at `offset`."""
 
@@ -173,7 +178,7 @@ def transpose(_: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@intrinsic
+@_operation
 def totals(_: Any, vectors: Any) -> Any:
     """Lane i of the result is the sum over the tuple's i-th member."""
 
