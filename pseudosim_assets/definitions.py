@@ -9,9 +9,16 @@ from pseudosim_assets.jobs import refresh
 from pseudosim_assets.resources.home import absolute
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.sensors.watching import watchers
+from pseudosim_assets.studies import definitions as studies
 
 defs = dg.Definitions(
-    assets=[assets.scene_stages, assets.motion_library, assets.learned_models, assets.leaderboard],
+    assets=[
+        assets.scene_stages,
+        assets.motion_library,
+        assets.learned_models,
+        assets.leaderboard,
+        studies.correlation_reports,
+    ],
     asset_checks=[checks.soundness, checks.freshness],
     jobs=[refresh],
     sensors=watchers(refresh),

@@ -18,11 +18,14 @@ from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.store import PENDING
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.state import SceneState
+from pseudosim_assets.studies.results import finished
+from pseudosim_assets.studies.tables import TABLES, TOWN
 from pseudosim_assets.survey import LEADERBOARD, Survey, Tally, asset_version
 from pseudosim_assets.updating import Listener
 
 SCENES = dg.DynamicPartitionsDefinition(name="scenes")
 SOURCES = dg.DynamicPartitionsDefinition(name="sources")
+STUDIES = {asset: dg.DynamicPartitionsDefinition(name=asset) for asset in TABLES}
 UP_TO_DATE = "up_to_date"
 _VERSION = "dagster/data_version"
 _UNUSED = "unused"
@@ -43,7 +46,11 @@ def name_of(key: str) -> str:
 def partition_changes(instance: dg.DagsterInstance, survey: Survey) -> Iterator[tuple[str, list[str], list[str]]]:
     """Each definition's name, the keys to add and the keys to delete, if there are any."""
     scenes = [key_of(scene.id) for log in survey.logs for scene in log.scenes]
-    for name, keys in (("scenes", scenes), ("sources", list(map(key_of, survey.setup.libraries)))):
+    wanted = {"scenes": scenes, "sources": list(map(key_of, survey.setup.libraries))}
+    for asset in STUDIES:
+        done = (study.name for study in finished(survey.home, survey.memo) if study.asset == asset)
+        wanted[asset] = list(dict.fromkeys(map(key_of, (TOWN, *survey.home.registry().sources, *done))))
+    for name, keys in wanted.items():
         known = set(instance.get_dynamic_partitions(name))
         if known != set(keys):
             yield name, [key for key in keys if key not in known], sorted(known.difference(keys))

@@ -13,6 +13,8 @@ from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Inputs, Stored
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.state import SceneState
+from pseudosim_assets.studies.results import finished, tables_of
+from pseudosim_assets.studies.tables import DRIVE_COLUMNS, DRIVES, TABLES
 from pseudosim_assets.survey import LEADERBOARD, Survey, published_version
 
 _LOGIC = "1"  # of the leaderboard, the views and the checks
@@ -25,6 +27,7 @@ SCHEMAS = {
         name: stage.schema.insert(int("planner" in stage.schema.names), pa.field("scene", _TEXT))
         for name, stage in STAGES.items()
     },
+    **{name: schema for tables in TABLES.values() for name, schema in tables.items()},
     "complete_scenes": pa.schema({"scene": _TEXT}),
     LEADERBOARD: pa.schema(
         {
@@ -38,6 +41,11 @@ _RANKING = f"""
     select planner, source, protocol, count(*) as scenes, sum(failures) as failures, avg(score) as score,
         {", ".join(f"avg({column}) as {column}" for column in _MEANS)}
     from compared_scores group by all order by source, protocol, score desc nulls last, planner
+"""
+_STUDIED_DRIVES = f"""
+    insert into closed_loop_scores by name
+    select distinct on (planner, scene) planner, scene, {", ".join(DRIVE_COLUMNS)}
+    from {DRIVES} anti join closed_loop_scores using (planner, scene) order by planner, scene, study
 """
 TOTALS_BY_LOG = """
     select planner, source, protocol, list(total order by log) as totals, list(scenes order by log) as scenes
@@ -74,6 +82,10 @@ def publish(survey: Survey) -> int:
                     complete.append({"scene": state.id})
             survey.progress.show("Warehouse", done, total)
         draft.add("complete_scenes", complete)
+        for study in finished(home, survey.memo):
+            for name, studied in tables_of(home, study).items():
+                draft.add(name, studied)
+        draft.rows(_STUDIED_DRIVES)
         rows = _with_intervals(draft.rows(_RANKING), draft.rows(TOTALS_BY_LOG))
         draft.add(LEADERBOARD, table := pa.Table.from_pylist(rows, SCHEMAS[LEADERBOARD]))
         checks = check_all(draft.rows)
@@ -101,7 +113,12 @@ def ask(home: Home, sql: str, parameters: Sequence[object] = ()) -> list[dict[st
 
 
 def _inputs(survey: Survey) -> Inputs:
-    return {"logic": _LOGIC, "tables": digest(list(SCHEMAS)), "logs": digest(_logs(survey), survey.setup.libraries)}
+    return {
+        "logic": _LOGIC,
+        "tables": digest(list(SCHEMAS)),
+        "logs": digest(_logs(survey), survey.setup.libraries),
+        "studies": digest([study.part.version for study in finished(survey.home, survey.memo)]),
+    }
 
 
 def _versions(survey: Survey) -> dict[str, str]:

@@ -48,7 +48,7 @@ def add_planner(home: Home, *specs: str) -> list[str]:
     memo, known, added = open_memo(home), home.registry().planners, {}
     with closing(PlannerRunner()) as runner:
         for spec in specs:
-            name, entry = _planner(home, known | added, spec)
+            name, entry = named_planner(home, known | added, spec)
             inspect(home, name, entry, memo, runner)
             added[name] = entry
     with home.changing_registry() as registry:
@@ -101,7 +101,7 @@ def _source_name(home: Home, registry: Registry, source: Source, name: str | Non
     return next(filter(is_free, itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))))
 
 
-def _planner(home: Home, known: dict[str, PlannerSpec], spec: str) -> tuple[str, PlannerSpec]:
+def named_planner(home: Home, known: dict[str, PlannerSpec], spec: str) -> tuple[str, PlannerSpec]:
     """A planner is named as it was typed, unless that name already means another file, or its file has a name."""
     name, entry = planner_name(spec), PlannerSpec(spec.strip(), home.portable("."))
     if (file := _file_of(home, entry)) is None:

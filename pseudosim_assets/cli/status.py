@@ -9,11 +9,15 @@ def status(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None
     """Count each asset's fresh, stale and missing scenes, and say why."""
     from pseudosim_assets.cli.bars import Bars
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.survey import Survey
+    from pseudosim_assets.studies.results import finished, why_stale
+    from pseudosim_assets.survey import Survey, Tally
 
     with Bars() as bars:
         survey = Survey(Home.open(home), progress=bars)
         tallies = survey.tallies()
+    for study in finished(survey.home, survey.memo):
+        cause = why_stale(study, survey.setup.settings, survey.logs)
+        tallies.setdefault(study.asset, Tally()).count(cause, True, study.part.facts["scenes"])
     if as_json:
         print_json({name: {"fresh": t.fresh, "stale": t.stale, "missing": t.missing} for name, t in tallies.items()})
     else:

@@ -1,28 +1,28 @@
 """What a correlation study is made of: its scenes, in shards, and its planners."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pseudosim.datasets import open_dataset
 from pseudosim.datasets.dataset import LogHandle
 from pseudosim.errors import InputError
-from pseudosim.planners.learned.recipes import recipe_of
-from pseudosim.studies.population import USERS, population
+from pseudosim.studies.population import HELD_OUT, SELECTION, USERS, population
 from pseudosim_assets import models
 from pseudosim_assets.catalog import Catalog, LogEntry
 from pseudosim_assets.outcome import Progress
+from pseudosim_assets.registering import named_planner
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec, Source
 from pseudosim_assets.resources.isolation import Located, PlannerRunner
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.roster import inspect
+from pseudosim_assets.studies.tables import TOWN
 
-SELECTION, HELD_OUT = "selection", "held-out"
+SCENES, SMALL_SCENES = 440, 12  # at most, before the five-start filter
 SELECTION_SHARE = 0.36
 TOWN_SEED = 7000  # learned planners train on seeds from a million up
 TOWN_LOG_S = 11.0
@@ -34,13 +34,23 @@ _TOO_LATE = 6  # listed scenes at the end of a log that lack 8 s of future
 @dataclass(frozen=True)
 class Study:
     source: str | None = None  # None: town logs of its own, with one scene each
-    scenes: int = 440  # at most, before the five-start filter
+    scenes: int = SCENES
     small: bool = False
     planners: dict[str, PlannerSpec] = field(default_factory=dict)  # the user's
 
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored | {"planners": {name: PlannerSpec(**spec) for name, spec in stored["planners"].items()}})
+
     @property
     def name(self) -> str:
-        return (self.source or "built-in town") + (", small" if self.small else "")
+        size = "" if self.scenes == (SMALL_SCENES if self.small else SCENES) else f" ({self.scenes} scenes)"
+        return (self.source or TOWN) + " (small)" * self.small + size
+
+    @property
+    def library(self) -> str:
+        """The source that its motion library belongs to."""
+        return self.source or f"study-{self.scenes}"
 
 
 class Pick(NamedTuple):
@@ -66,39 +76,34 @@ class Entrant(NamedTuple):
 
 
 def logs_of(home: Home, study: Study, memo: Memo, progress: Progress) -> list[LogEntry]:
-    """The readable ones."""
     if study.source is None:
-        source = Source(home.portable(_town(home, study.scenes, progress)))
-    elif (known := home.registry().sources.get(study.source)) is None:
-        raise InputError(f"There is no source {study.source}. The home has: {', '.join(home.registry().sources)}.")
+        source = Source(home.portable(_town(home.root / "logs" / study.library, study.scenes, progress)))
+    elif study.source not in (sources := home.registry().sources):
+        raise InputError(f"There is no source {study.source}. The home has: {', '.join(sources) or 'none'}.")
     else:
-        source = Source(known.path, known.maps, known.split)
-    return [log for log in Catalog(home, memo, progress).logs(study.source or study.name, source) if log.scenes]
+        source = sources[study.source]
+    return Catalog(home, memo, progress).logs(study.library, source)
 
 
-def _town(home: Home, logs: int, progress: Progress) -> Path:
-    folder = home.root / "logs" / f"study-{logs}"
-    if not folder.is_dir() or len(open_dataset(folder).handles) < logs:
-        from pseudosim.datasets.town.generate import write_town
+def _town(folder: Path, logs: int, progress: Progress) -> Path:
+    from pseudosim.datasets.town.generate import write_town
 
-        write_town(folder, logs, TOWN_SEED, seconds=TOWN_LOG_S, progress=lambda *at: progress.show("Town", *at))
+    done = 0
+
+    def advance(count: int, total: int) -> None:
+        nonlocal done
+        progress.show("Driving through the town", done := done + count, total)
+
+    write_town(folder, logs, TOWN_SEED, seconds=TOWN_LOG_S, progress=advance)
     return folder
 
 
 def shards_of(study: Study, logs: list[LogEntry]) -> Iterator[Shard]:
     """Logs are split whole, by a hash of their names."""
     ordered = sorted(logs, key=lambda log: digest(log.handle.name))
-    picks = [
-        Pick(log.handle, log.digest, scene.token)
-        for log in ordered
-        for scene in (
-            log.scenes if log.scenes[0].official else log.scenes[:-_TOO_LATE][:: -1 if study.source else -_TOWN_STRIDE]
-        )
-    ]
-    picks = [
-        picks[index]
-        for index in np.unique(np.linspace(0, len(picks) - 1, study.scenes * bool(picks)).round().astype(int))
-    ]
+    picks = [Pick(log.handle, log.digest, token) for log in ordered for token in _tokens(study, log)]
+    if len(picks) > study.scenes:
+        picks = [picks[index] for index in np.linspace(0, len(picks) - 1, study.scenes).round().astype(int)]
     names = list(dict.fromkeys(pick.handle.name for pick in picks))
     if len(names) < 2:
         raise InputError(
@@ -111,6 +116,13 @@ def shards_of(study: Study, logs: list[LogEntry]) -> Iterator[Shard]:
         yield from (Shard(split, tuple(own[first : first + _SHARD])) for first in range(0, len(own), _SHARD))
 
 
+def _tokens(study: Study, log: LogEntry) -> list[str]:
+    tokens = [scene.token for scene in log.scenes]
+    if any(scene.official for scene in log.scenes):
+        return tokens
+    return tokens[:-_TOO_LATE] if study.source else tokens[:-_TOO_LATE][::-_TOWN_STRIDE]
+
+
 def models_of(home: Home, study: Study) -> list[models.Model]:
     entries = [*(PlannerSpec(member.spec, ".") for member in population(study.small)), *study.planners.values()]
     return [model for entry in entries if (model := models.model_of(home, entry))]
@@ -118,16 +130,27 @@ def models_of(home: Home, study: Study) -> list[models.Model]:
 
 def entrants_of(home: Home, study: Study, memo: Memo) -> list[Entrant]:
     """Learned ones must have been trained."""
-    entrants = {}
-    for family, spec in population(study.small):
-        recipe = recipe_of(spec)
-        model = recipe and models.Model(recipe, models.folder_of(home))
-        located = Located(model.spec if model else spec, home.root)
-        entrants[spec] = Entrant(spec, family, located, model.version(memo) if model else spec)
+    entries = {spec: (family, PlannerSpec(spec, ".")) for family, spec in population(study.small)}
+    entries |= {name: (USERS, entry) for name, entry in study.planners.items() if name not in entries}
+    entrants = []
     with closing(PlannerRunner()) as runner:
-        for name, entry in study.planners.items():
-            info = inspect(home, name, entry, memo, runner)
-            if info.cameras or 2 not in info.stages:
-                raise InputError(f"Planner {name} cannot join: it must plan anywhere, and without cameras.")
-            entrants.setdefault(name, Entrant(name, USERS, info.located, info.key))
-    return list(entrants.values())
+        for name, (family, entry) in entries.items():
+            if family == USERS or models.model_of(home, entry):
+                info = inspect(home, name, entry, memo, runner)
+                entrants.append(Entrant(name, family, info.located, info.key))
+            else:
+                entrants.append(Entrant(name, family, Located(name, home.root), name))
+    return entrants
+
+
+def joining(home: Home, specs: Sequence[str]) -> dict[str, PlannerSpec]:
+    """The user's planners by name. They are not added to the home's own."""
+    entries: dict[str, PlannerSpec] = {}
+    with closing(PlannerRunner()) as runner:
+        for spec in specs:
+            name, entry = named_planner(home, entries, spec)
+            info = inspect(home, name, entry, Memo(), runner)
+            if info.sensors or 2 not in info.stages:
+                raise InputError(f"Planner {name} cannot join: it must plan from any state, and without sensors.")
+            entries[name] = entry
+    return entries

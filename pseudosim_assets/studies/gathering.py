@@ -21,6 +21,7 @@ from pseudosim_assets.studies.design import Entrant, Shard
 if TYPE_CHECKING:
     from pseudosim.planners.base import Planner
 
+EVIDENCE = "study_evidence"
 _LOGIC = "1"  # raise it whenever scores, banks, the closed loop or a built-in planner change
 
 
@@ -36,7 +37,7 @@ class Task:
 
     @property
     def path(self) -> Path:
-        return self.home.result("study_evidence", self.study).with_suffix("") / f"{self.shard.key}.parquet"
+        return self.home.result(EVIDENCE, self.study).with_suffix("") / f"{self.shard.key}.parquet"
 
     @property
     def wanted(self) -> dict[str, Inputs]:
@@ -80,6 +81,10 @@ def gather_shard(task: Task) -> int:
     tables[WHOLE], record[WHOLE] = nothing, store.make_part(wanted[WHOLE], nothing, {"filtered": filtered}, {})
     store.write(task.path, record, tables, {})
     return len(task.shard.picks)
+
+
+def release() -> None:
+    _loaded.cache_clear()
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,76 @@
+"""Studies in Dagster: an asset each, partitioned by study."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dagster as dg
+
+from pseudosim_assets import library, models
+from pseudosim_assets.events import STUDIES, key_of, metadata, name_of
+from pseudosim_assets.outcome import Outcome, Progress
+from pseudosim_assets.publishing import is_published, publish
+from pseudosim_assets.resources.history import open_history
+from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.workflow import Workflow
+from pseudosim_assets.running import alone
+from pseudosim_assets.studies import results
+from pseudosim_assets.studies.correlating import correlate
+from pseudosim_assets.studies.design import Study
+from pseudosim_assets.studies.results import Finished
+from pseudosim_assets.studies.tables import CORRELATION, TOWN
+from pseudosim_assets.survey import Survey, open_memo
+
+Work = Callable[[], tuple[Finished, Outcome]]
+
+
+def run_study(home: Home, work: Work, progress: Progress) -> tuple[Finished, Outcome]:
+    """As the command line runs one: Dagster's history is told afterwards."""
+    with alone(home, progress):
+        study, outcome = _published(home, work, progress)
+        with open_history(home) as instance:
+            instance.add_dynamic_partitions(str(STUDIES[study.asset].name), [key_of(study.name)])
+            event = dg.AssetMaterialization(study.asset, partition=key_of(study.name), metadata=_page(home, study))
+            instance.report_runless_asset_event(event)
+    return study, outcome
+
+
+def _published(home: Home, work: Work, progress: Progress) -> tuple[Finished, Outcome]:
+    done = work()
+    if not is_published(survey := Survey(home, progress=progress)):
+        publish(survey)
+    return done
+
+
+def _materialized(home: Home, work: Work) -> dg.MaterializeResult:
+    with alone(home, Progress()):
+        study, _ = _published(home, work, Progress())
+    return dg.MaterializeResult(metadata=_page(home, study))
+
+
+def _page(home: Home, study: Finished) -> dict[str, Any]:
+    report = dg.MetadataValue.path(results.page_path(home, study.asset, study.name))
+    return metadata(study.part.facts["summary"]) | {"report": report}
+
+
+def _last_request(home: Home, asset: str, name: str) -> dict[str, Any] | None:
+    studies = results.finished(home, open_memo(home))
+    return next((study.part.facts["request"] for study in studies if study[:2] == (asset, name)), None)
+
+
+@dg.asset(
+    deps=[
+        models.ASSET,
+        *(
+            dg.AssetDep(name, partition_mapping=dg.AllPartitionMapping())
+            for name in (library.ASSET, "final_scores", "closed_loop_scores")
+        ),
+    ],
+    partitions_def=STUDIES[CORRELATION],
+    kinds={"parquet"},
+)
+def correlation_reports(context: dg.AssetExecutionContext, workflow: Workflow) -> dg.MaterializeResult:
+    """How well each way of scoring tracks the closed loop, over 86 planners. A whole study takes up to an hour."""
+    home, name = workflow.open(), name_of(context.partition_key)
+    request = _last_request(home, CORRELATION, name)
+    study = Study.from_json(request) if request else Study(None if name == TOWN else name)
+    return _materialized(home, lambda: correlate(home, study, Progress()))

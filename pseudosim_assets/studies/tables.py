@@ -1,0 +1,30 @@
+"""The warehouse tables that each study's asset fills."""
+
+import pyarrow as pa
+
+from pseudosim_assets.stages.closed_loop_scores import METRICS
+
+TOWN = "built-in town"  # the study of logs that it makes itself
+CORRELATION = "correlation_reports"
+DRIVES = "study_drives"
+DRIVE_COLUMNS = ("score", *METRICS)
+
+
+def _schema(text: str, counts: str, numbers: str) -> pa.Schema:
+    kinds = (text, pa.string()), (counts, pa.int32()), (numbers, pa.float64())
+    return pa.schema([(name, kind) for names, kind in kinds for name in names.split()])
+
+
+_AGREEMENT = (
+    "planners scenes logs",
+    "pearson low high spearman spearman_low spearman_high r2 r2_low r2_high "
+    "unexplained unexplained_low unexplained_high calls",
+)
+TABLES = {
+    CORRELATION: {
+        CORRELATION: _schema("study split method", *_AGREEMENT),
+        "correlation_subsets": _schema("study split method subset", *_AGREEMENT),
+        "correlation_planners": _schema("study split method planner family", "failures", "score closed_loop"),
+        DRIVES: _schema("study split log scene planner", "", " ".join(DRIVE_COLUMNS)),
+    },
+}
