@@ -1,6 +1,7 @@
 """What Dagster loads. `pseudosim ui` names the home in `PSEUDOSIM_HOME`."""
 
 import os
+import warnings
 
 import dagster as dg
 
@@ -10,6 +11,8 @@ from pseudosim_assets.resources.home import absolute
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.sensors.watching import watchers
 from pseudosim_assets.studies import definitions as studies
+
+warnings.filterwarnings("ignore", category=dg.BetaWarning)  # Dagster's own calls raise them
 
 defs = dg.Definitions(
     assets=[

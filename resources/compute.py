@@ -11,10 +11,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from pseudosim_assets.resources.settings import Compute
-
 from pseudosim.errors import InputError
 from pseudosim.threads import available
+from pseudosim_assets.resources.settings import Compute
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")

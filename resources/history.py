@@ -1,18 +1,19 @@
 """The Dagster instance inside a home. It is a record of runs, and no result depends on it."""
 
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 import dagster as dg
-from pseudosim_assets.resources.home import Home
 
 from pseudosim.files import write_whole
+from pseudosim_assets.resources.home import Home
 
 COMMAND_LINE = "pseudosim/command-line"  # the tag of runs that `pseudosim run` holds in its own process
 FOLDER = "dagster"
@@ -30,9 +31,11 @@ retention: {sensor: {purge_after_days: {skipped: 1}}}
 """
 
 
-def plain_link(home: Home, scratch: str) -> Path:
+def plain_path(home: Home, scratch: Callable[[], str]) -> Path:
     """Dagster reads its folder's path as a glob and as a URL. With a bracket in it, it would ignore its settings."""
-    (link := Path(scratch, "home")).symlink_to(home.root)
+    if re.fullmatch(r"[\w/.-]+", str(home.root)):
+        return home.root
+    (link := Path(scratch(), "home")).symlink_to(home.root)
     return link
 
 
@@ -40,7 +43,7 @@ def plain_link(home: Home, scratch: str) -> Path:
 def open_history(home: Home) -> Iterator[dg.DagsterInstance]:
     """Starts it anew if it is missing or damaged. The caller holds the run lock."""
     with tempfile.TemporaryDirectory() as scratch:
-        root = plain_link(home, scratch)
+        root = plain_path(home, lambda: scratch)
         if not _is_sound(home.root / FOLDER):
             for remains in (_DRAFT, FOLDER):
                 shutil.rmtree(root / remains, ignore_errors=True)

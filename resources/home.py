@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from pseudosim_assets.resources.files import slug
 
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
+from pseudosim_assets.resources.files import slug
 
 FORMAT = 1
 

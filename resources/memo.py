@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pseudosim_assets.resources.files import digest, digest_bytes, digest_file
-
 from pseudosim.files import write_whole
+from pseudosim_assets.resources.files import digest, digest_bytes, digest_file
 
 _FORMAT = b"1"
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest file time in use: a file this young can change and keep its time

@@ -8,7 +8,6 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 import tomlkit
-from pseudosim_assets.resources.home import Home
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -26,6 +25,7 @@ from pseudosim.files import write_whole
 from pseudosim.metrics.protocols import Weights, protocol_named
 from pseudosim.reconstruction.settings import Gate, Recipe
 from pseudosim.starts.grid import Grid
+from pseudosim_assets.resources.home import Home
 
 
 def _listed(value: object) -> object:

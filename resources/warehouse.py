@@ -9,10 +9,10 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-from pseudosim_assets.resources.home import Home
-from pseudosim_assets.resources.store import DamagedError
 
 from pseudosim.errors import InputError
+from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.store import DamagedError
 
 _BATCH_BYTES = 8 << 20
 _NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False}

@@ -1,6 +1,7 @@
 """The resource through which assets, jobs and sensors find the home."""
 
 import dagster as dg
+
 from pseudosim_assets.resources.home import Home
 
 

@@ -24,7 +24,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
 
     from pseudosim.errors import InputError
     from pseudosim_assets.events import sync_partitions
-    from pseudosim_assets.resources.history import FOLDER, open_history, plain_link
+    from pseudosim_assets.resources.history import FOLDER, open_history, plain_path
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.survey import Survey
 
@@ -37,9 +37,9 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
     with suppress(Timeout), opened.running().acquire(blocking=not has_history), open_history(opened) as instance:
         sync_partitions(instance, Survey(opened))
     note(f"The UI will be at http://{_LOOPBACK}:{port}/asset-groups. Ctrl-C stops it.")
-    folder = plain_link(opened, tempfile.mkdtemp(prefix="pseudosim-ui-")) / FOLDER
+    folder = plain_path(opened, lambda: tempfile.mkdtemp(prefix="pseudosim-ui-")) / FOLDER
     os.environ.update(DAGSTER_HOME=str(folder), PSEUDOSIM_HOME=str(opened.root))
-    os.chdir(folder)  # Dagster reads .env from where it starts
+    os.chdir(folder / "history")  # Dagster reads .env from where it starts
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it, and Dagster would too
     options = ["-m", "pseudosim_assets.definitions", "-h", _LOOPBACK, "-p", str(port), "--log-level", "warning"]
     os.execv(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", "dev", *options])

@@ -2,8 +2,8 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
-from pseudosim_assets.resources.home import Home
 
+from pseudosim_assets.resources.home import Home
 from pseudosim_assets.running import run
 from tests.workflow import support
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from distributed import Client, Nanny, Scheduler, SpecCluster, get_worker
-from pseudosim_assets.resources.compute import Workers
-from pseudosim_assets.resources.settings import Compute
 
 from pseudosim.errors import InputError
+from pseudosim_assets.resources.compute import Workers
+from pseudosim_assets.resources.settings import Compute
 from pseudosim_assets.running import Request, run
 from tests.workflow.support import stale, tables, unrun_copy, wait_for
 

@@ -13,14 +13,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import shapely
-from pseudosim_assets.resources.files import slug
-from pseudosim_assets.resources.home import Home
-from pseudosim_assets.resources.settings import read_settings
-from pseudosim_assets.resources.warehouse import query
 
 from pseudosim import Scorer, open_dataset
 from pseudosim.errors import InputError
 from pseudosim_assets.registering import add_planner, add_source
+from pseudosim_assets.resources.files import slug
+from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.settings import read_settings
+from pseudosim_assets.resources.warehouse import query
 from pseudosim_assets.running import run
 from pseudosim_assets.soundness import check_all
 from tests.workflow.support import SCENES_PER_LOG, column, invoke, invoke_json, tables
@@ -62,11 +62,11 @@ def test_stage_one_is_what_the_engine_gives(finished):
         assert [row["simulated_x"], row["simulated_y"]] == scores.endpoint[0].tolist()
 
 
-def test_status_and_an_idle_run_load_nothing_heavy(home):
+def test_help_status_and_an_idle_run_load_nothing_heavy(home):
     invoke(home, "status")
     script = (
         "import sys; from pseudosim_assets.cli import app\n"
-        "for command in ('status', 'run'): app([command, '--home', sys.argv[1]], standalone_mode=False)\n"
+        "for command in ('--help', 'status', 'run'): app([command, '--home', sys.argv[1]], standalone_mode=False)\n"
         "sys.exit(str({'dagster', 'numba', 'torch', 'duckdb', 'pandas'} & set(sys.modules) or ''))"
     )
     result = subprocess.run([sys.executable, "-c", script, home.root], capture_output=True, text=True)
@@ -148,7 +148,7 @@ def test_checks_notice_a_shifted_map_and_a_planner_in_other_units(home, monkeypa
         return {name for name, check in check_all(lambda sql: query(home, sql)).items() if not check["passed"]}
 
     assert failed() <= {"endpoints_are_in_bank"}
-    (home.root / "pace.txt").write_text("3.6")
+    (home.root / "pace.txt").write_text("30")
     run(home)
     assert failed() == {"endpoints_are_in_bank"}
 

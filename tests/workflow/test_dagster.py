@@ -12,15 +12,15 @@ import dagster as dg
 import psutil
 import pytest
 import yaml
-from pseudosim_assets.resources.history import open_history
-from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.resources.workflow import Workflow
-from pseudosim_assets.sensors.watching import ATTEMPTS
 
 from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets import assets
 from pseudosim_assets.definitions import defs
 from pseudosim_assets.events import key_of, logged_versions, name_of
+from pseudosim_assets.resources.history import open_history
+from pseudosim_assets.resources.settings import write_setting
+from pseudosim_assets.resources.workflow import Workflow
+from pseudosim_assets.sensors.watching import ATTEMPTS
 from tests.workflow.support import COMMAND, SCENE_ASSETS, SCENES_PER_LOG, SECONDS, SEED, column, stale, wait_for
 
 SENSORS = ("new_logs", "changed_planners", "stale_partitions")
@@ -34,6 +34,7 @@ def test_the_graph_has_the_lineage_of_the_method():
     }
     assert parents["start_states"] == {"scenes", "motion_library"}
     assert parents["final_scores"] == {"start_states", "stage_scores"}
+    assert parents["closed_loop_scores"] == {"scenes", "learned_models"}
     assert parents["leaderboard"] == {"final_scores"}
     (location,) = yaml.safe_load((Path(__file__).parents[2] / "workspace.yaml").read_text())["load_from"]
     assert location["python_module"]["module_name"] == "pseudosim_assets.definitions"
@@ -69,6 +70,18 @@ def test_materializing_everything_reconstructs_nothing_and_fills_every_partition
         assert all(scene in logged_versions(instance, key.path[0]) for key in assets.scene_stages.keys)
     assert stale(home)["final_scores"] == before - 1
     assert not (home.store / "reconstructions").exists()
+    assert not (home.store / "closed_loop_scores").exists()
+
+
+def test_materializing_the_closed_loop_computes_nothing_else(home):
+    scene = column(home, "select scene from scenes")[0]
+    write_setting(home, "starts.lateral_step_m", "1")
+    with open_history(home) as instance:
+        options = {"instance": instance, "resources": {"workflow": Workflow(home=str(home.root))}}
+        dg.materialize([assets.scene_stages], selection="closed_loop_scores", partition_key=scene, **options)
+        assert logged_versions(instance, "closed_loop_scores").keys() == {scene}
+    assert column(home, "select scene from closed_loop_scores") == [scene, scene]
+    assert stale(home)["start_states"] == 2 * SCENES_PER_LOG
 
 
 class Daemon:
@@ -172,7 +185,7 @@ def test_in_a_browser_a_click_materializes_a_scene_and_sensors_do_the_rest(home,
     write_setting(home, "scoring.variance", "2")
     before = stale(home)["final_scores"]
     page.get_by_role("button", name="Materialize").first.click()
-    page.get_by_test_id("launch-button").click()
+    page.get_by_role("button", name="Launch 1 run").click()
     wait_for(lambda: column(home, "select scenes from leaderboard") == [1, 1])
     assert stale(home)["final_scores"] == before - 1
 

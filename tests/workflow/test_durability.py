@@ -11,11 +11,11 @@ import time
 import duckdb
 import psutil
 import pytest
-from pseudosim_assets.resources import store
-from pseudosim_assets.resources.settings import write_setting
 
 from pseudosim_assets.publishing import ask
 from pseudosim_assets.registering import remove
+from pseudosim_assets.resources import store
+from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.running import run
 from tests.workflow.support import COMMAND, SCENE_ASSETS, column, stale, tables, unrun_copy, wait_for
 

@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.resources.warehouse import query
 
 from pseudosim.errors import InputError
 from pseudosim_assets.registering import add_planner
+from pseudosim_assets.resources.settings import write_setting
+from pseudosim_assets.resources.warehouse import query
 from pseudosim_assets.running import run
 from tests.workflow.support import calls, column, command, stale, tables
 

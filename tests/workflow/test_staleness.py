@@ -4,11 +4,11 @@ import os
 import shutil
 
 import pytest
-from pseudosim_assets.resources.settings import write_setting
 
 from pseudosim import evaluation
 from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets.registering import add_planner, add_source, remove
+from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.running import Request, run
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.survey import Survey
@@ -19,6 +19,7 @@ from tests.workflow.support import (
     SEED,
     calls,
     column,
+    invoke,
     stale,
     tables,
     unrun_copy,
@@ -203,3 +204,7 @@ def test_another_protocol_calls_no_planner_and_is_ranked_apart(home):
     assert column(
         home, "select distinct score = stage1 and stage2 is null from final_scores where protocol = 'navsim-v1'"
     ) == [True]
+    assert column(home, "select distinct protocol from leaderboard where coalesce(stage1_tlc, stage1_lk) is null") == [
+        "navsim-v1"
+    ]
+    assert [table.count("TLC") for table in invoke(home, "run").split("town, protocol")[1:]] == [0, 1, 1]
