@@ -59,7 +59,7 @@ def explanation_page(account: Account) -> str:
     return _render("explanation.html", [account], animated=True, account=account)
 
 
-def _render(template: str, accounts: list[Account], animated: bool, **content: Any) -> str:
+def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("pseudosim.reports", "templates")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, extensions=["jinja2.ext.do"]
@@ -67,9 +67,13 @@ def _render(template: str, accounts: list[Account], animated: bool, **content: A
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["score"] = lambda value: "–" if value is None else f"{value:.3f}"
     environment.filters["percent"] = lambda value: "–" if value is None else f"{100 * value:.0f}"
+    return environment.get_template(name)
+
+
+def _render(name: str, accounts: list[Account], animated: bool, **content: Any) -> str:
     data = {
         "rules": RULES,
         "accounts": [viewer_data(account, animated) for account in accounts],
         "cameras": camera_data(accounts),
     }
-    return environment.get_template(template).render(data=data, rules=RULES, accounts=accounts, **content)
+    return template(name).render(data=data, rules=RULES, accounts=accounts, **content)
