@@ -21,6 +21,7 @@ defs = dg.Definitions(
         assets.learned_models,
         assets.leaderboard,
         studies.correlation_reports,
+        studies.fidelity_reports,
     ],
     asset_checks=[checks.soundness, checks.freshness],
     jobs=[refresh],

@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from pseudosim.planners.camera.recipes import FAMILY, CameraRecipe, camera_recipe
 from pseudosim.planners.learned.recipes import Recipe, recipe_of
 from pseudosim.planners.learned.weights import is_trained, weights_path
 from pseudosim.planners.loading import parse
@@ -28,11 +29,13 @@ class Model(NamedTuple):
     def spec(self) -> str:
         """Loads these weights."""
         recipe = self.recipe
+        if self.cameras:  # by its file, so that no worker reads the logs that it was trained on
+            return f"{FAMILY}(weights={str(self.path)!r})"
         return f"{recipe.family}(variant={recipe.variant!r}, effort={recipe.effort!r}, folder={str(self.folder)!r})"
 
     @property
     def cameras(self) -> bool:
-        return False
+        return isinstance(self.recipe, CameraRecipe)
 
     def cause(self, memo: Memo) -> str | None:
         """Why it must be trained, if it must."""
@@ -50,19 +53,28 @@ def folder_of(home: Home) -> Path:
     return home.root / "models"
 
 
-def model_of(home: Home, entry: PlannerSpec) -> Model | None:
+def model_of(home: Home, entry: PlannerSpec, memo: Memo | None = None) -> Model | None:
     """None for any other planner."""
-    if (recipe := recipe_of(entry.spec)) is None:
+    (family, parameters), directory = parse(entry.spec), home.root / entry.directory
+    recipe = recipe_of(entry.spec)
+    if family == FAMILY and "weights" not in parameters:
+        recipe = camera_recipe(parameters, directory, (memo or Memo()).content)
+    if recipe is None:
         return None
-    folder = parse(entry.spec)[1].get("folder")
-    return Model(recipe, home.root / entry.directory / Path(folder).expanduser() if folder else folder_of(home))
+    folder = parameters.get("folder")
+    return Model(recipe, directory / Path(folder).expanduser() if folder else folder_of(home))
 
 
 def build(models: Iterable[Model], workers: int, progress: Progress) -> None:
+    from pseudosim.planners.camera import training as camera
     from pseudosim.planners.learned.training import train
 
     for folder, group in groupby(sorted(models, key=lambda model: model.folder), lambda model: model.folder):
-        train([model.recipe for model in group], folder, workers, progress.show)
+        recipes = list(dict.fromkeys(model.recipe for model in group))
+        train([recipe for recipe in recipes if not isinstance(recipe, CameraRecipe)], folder, workers, progress.show)
+        for recipe in recipes:
+            if isinstance(recipe, CameraRecipe):
+                camera.train(recipe, folder, workers, progress.show)
 
 
 def rows(home: Home, models: Iterable[Model], memo: Memo) -> list[dict[str, object]]:
@@ -71,7 +83,7 @@ def rows(home: Home, models: Iterable[Model], memo: Memo) -> list[dict[str, obje
         {
             "planner": model.recipe.spec,
             "inputs": ", ".join(model.recipe.inputs),
-            "logs": model.recipe.scaled(model.recipe.logs),
+            "logs": getattr(model.recipe, "source", "") or str(model.recipe.scaled(model.recipe.logs)),
             "steps": model.recipe.scaled(model.recipe.steps),
             "weights": home.portable(model.path),
             "version": model.version(memo),

@@ -101,6 +101,12 @@ def leaderboard(home: Home) -> tuple[list[dict[str, Any]], dict[str, dict[str, A
     return stored.tables()[WHOLE].to_pylist(), stored.record[WHOLE].facts["checks"]
 
 
+def leaderboard_of(home: Home, scenes: Sequence[str]) -> list[dict[str, Any]]:
+    """The leaderboard's rows over some of its scenes."""
+    only = "with compared_scores as (from warehouse.compared_scores where list_contains(?, scene))"
+    return _with_intervals(*(ask(home, only + sql, [list(scenes)]) for sql in (_RANKING, TOTALS_BY_LOG)))
+
+
 def ask(home: Home, sql: str, parameters: Sequence[object] = ()) -> list[dict[str, Any]]:
     """Queries the warehouse, rebuilding it first if it is missing, damaged or locked."""
     from pseudosim_assets.resources.warehouse import query

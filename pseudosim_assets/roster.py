@@ -47,7 +47,7 @@ def inspect(home: Home, name: str, entry: PlannerSpec, memo: Memo, runner: Plann
     def key_of(files: list[str]) -> str:
         return digest([memo.content(Path(file)) for file in files])
 
-    if model := model_of(home, entry):  # loading it would train it
+    if model := model_of(home, entry, memo):  # loading it would train it
         key = PENDING + cause if (cause := model.cause(memo)) else model.version(memo)
         return PlannerInfo(name, Located(model.spec, home.root), key, model.cameras, (1, 2), model=model)
     located = Located(entry.spec, home.root / entry.directory)

@@ -23,6 +23,7 @@ BUILT_IN = {
     "ego-mlp": "pseudosim.planners.learned.planner:EgoMlp",
     "plan-cnn": "pseudosim.planners.learned.planner:PlanCnn",
     "urban-driver": "pseudosim.planners.learned.planner:UrbanDriver",
+    "latent-transfuser": "pseudosim.planners.camera.planner:LatentTransfuser",
 }
 _FILE_PLANNERS = (".yaml", ".yml", ".pkl")  # a NAVSIM agent's configuration, or a submission
 _CALL = re.compile(r"(.*?(?::[\w.]+|\.ya?ml|\.pkl)|[\w-]+)\s*\((.*)\)", re.DOTALL)

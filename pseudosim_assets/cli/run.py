@@ -75,7 +75,7 @@ def run_and_show(home: "Home", request: Request, as_json: bool = False) -> Outco
     if as_json:
         print_json(outcome.to_json())
     elif rows:
-        _print_leaderboard(rows)
+        print_leaderboard(rows)
     elif not home.registry().planners:
         say("No planner yet. Try `pseudosim run --planner constant-velocity`.")
     else:
@@ -97,7 +97,7 @@ def run_and_show(home: "Home", request: Request, as_json: bool = False) -> Outco
     return outcome
 
 
-def _print_leaderboard(rows: list[dict[str, Any]]) -> None:
+def print_leaderboard(rows: list[dict[str, Any]]) -> None:
     from pseudosim.metrics.protocols import TERMS
 
     def percent(value: float | None) -> int | None:

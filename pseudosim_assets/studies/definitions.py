@@ -16,8 +16,9 @@ from pseudosim_assets.running import alone
 from pseudosim_assets.studies import results
 from pseudosim_assets.studies.correlating import correlate
 from pseudosim_assets.studies.design import Study
+from pseudosim_assets.studies.fidelity import design as fidelity
 from pseudosim_assets.studies.results import Finished
-from pseudosim_assets.studies.tables import CORRELATION, TOWN
+from pseudosim_assets.studies.tables import CORRELATION, FIDELITY, TOWN
 from pseudosim_assets.survey import Survey, open_memo
 
 Work = Callable[[], tuple[Finished, Outcome]]
@@ -74,3 +75,18 @@ def correlation_reports(context: dg.AssetExecutionContext, workflow: Workflow) -
     request = _last_request(home, CORRELATION, name)
     study = Study.from_json(request) if request else Study(None if name == TOWN else name)
     return _materialized(home, lambda: correlate(home, study, Progress()))
+
+
+@dg.asset(
+    deps=[models.ASSET, dg.AssetDep("reconstructions", partition_mapping=dg.AllPartitionMapping())],
+    partitions_def=STUDIES[FIDELITY],
+    kinds={"parquet", "pytorch"},
+)
+def fidelity_reports(context: dg.AssetExecutionContext, workflow: Workflow) -> dg.MaterializeResult:
+    """How much of a camera planner's drop in Stage 2 is rendering. It reconstructs 12 logs twice, which takes hours."""
+    from pseudosim_assets.studies.fidelity.comparing import compare  # it imports torch
+
+    home, name = workflow.open(), name_of(context.partition_key)
+    request = _last_request(home, FIDELITY, name)
+    study = fidelity.Study.from_json(request) if request else fidelity.Study(None if name == TOWN else name)
+    return _materialized(home, lambda: compare(home, study, Progress()))

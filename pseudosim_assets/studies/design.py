@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pseudosim.datasets.dataset import LogHandle
+from pseudosim.datasets.town.settings import SensorSettings
 from pseudosim.errors import InputError
 from pseudosim.studies.population import HELD_OUT, SELECTION, USERS, population
 from pseudosim_assets import models
@@ -77,15 +78,22 @@ class Entrant(NamedTuple):
 
 def logs_of(home: Home, study: Study, memo: Memo, progress: Progress) -> list[LogEntry]:
     if study.source is None:
-        source = Source(home.portable(_town(home.root / "logs" / study.library, study.scenes, progress)))
-    elif study.source not in (sources := home.registry().sources):
-        raise InputError(f"There is no source {study.source}. The home has: {', '.join(sources) or 'none'}.")
+        town_logs(folder := home.root / "logs" / study.library, study.scenes, TOWN_SEED, TOWN_LOG_S, progress)
+        source = Source(home.portable(folder))
     else:
-        source = sources[study.source]
+        source = source_named(home, study.source)
     return Catalog(home, memo, progress).logs(study.library, source)
 
 
-def _town(folder: Path, logs: int, progress: Progress) -> Path:
+def source_named(home: Home, name: str) -> Source:
+    if name not in (sources := home.registry().sources):
+        raise InputError(f"There is no source {name}. The home has: {', '.join(sources) or 'none'}.")
+    return sources[name]
+
+
+def town_logs(
+    folder: Path, logs: int, seed: int, seconds: float, progress: Progress, sensors: SensorSettings | None = None
+) -> list[Path]:
     from pseudosim.datasets.town.generate import write_town
 
     done = 0
@@ -94,8 +102,7 @@ def _town(folder: Path, logs: int, progress: Progress) -> Path:
         nonlocal done
         progress.show("Driving through the town", done := done + count, total)
 
-    write_town(folder, logs, TOWN_SEED, seconds=TOWN_LOG_S, progress=advance)
-    return folder
+    return write_town(folder, logs, seed, seconds=seconds, sensors=sensors, progress=advance)
 
 
 def shards_of(study: Study, logs: list[LogEntry]) -> Iterator[Shard]:

@@ -18,6 +18,7 @@ from pseudosim.planners.birds_eye import Window, coverage
 from pseudosim.planners.camera.panorama import WIDE_COLUMNS, Picture
 from pseudosim.planners.camera.recipes import LOGIC, CameraRecipe
 from pseudosim.planners.camera.senses import PATH_M, Senses
+from pseudosim.planners.kinematic import ConstantVelocity
 from pseudosim.planners.learned.atlas import Singles
 from pseudosim.planners.learned.examples import FIRST_SEED, LOG_S
 from pseudosim.planners.learned.weights import read_arrays, write_arrays
@@ -41,9 +42,13 @@ class Examples(NamedTuple):
     distances: Singles  # (N, HORIZON) driven by each pose of a plan
 
 
+class _Onlooker(Senses, ConstantVelocity):
+    pass
+
+
 def examples_of(log: Log) -> list[Examples]:
     """One, without the leading axis, for each keyframe that has 4 s of future and whose images can be read."""
-    senses, examples = Senses(WIDE_COLUMNS), []
+    senses, examples = _Onlooker(WIDE_COLUMNS), []
     driven = cumulative_trapezoid(np.abs(log.ego[:, 3]), log.times_us * 1e-6, initial=0)
     poses = np.column_stack([log.ego[:, :2], np.unwrap(log.ego[:, 2])])
     for keyframe in range(NOW, len(log.keyframes.frames) - HORIZON) if log.recording else ():

@@ -51,27 +51,28 @@ class Stitcher:
             raise InputError(f"None of the cameras {', '.join(camera.name for camera in cameras)} looks ahead.")
         owner = np.where(np.isfinite(angles).any(axis=0), np.argmin(angles, axis=0), -1)
         self._sources = np.full((ROWS, columns, 2), -2, np.float32)
-        self._tiles: dict[str, tuple[int, int, int, int]] = {}  # the shrunk images lie one below another
+        self._tiles: dict[Camera, tuple[int, int, int, int]] = {}  # the shrunk images lie one below another
         top = 0
         for index in np.unique(owner[owner >= 0]):
             camera, own = cameras[index], owner == index
             factor = max(round(camera.intrinsics[0, 0] / _FOCAL), 1)
             width, height = camera.width // factor, camera.height // factor
-            self._sources[own] = ((places[index][own] + 0.5) / factor - 0.5).clip(0, (width - 1, height - 1)) + (0, top)
-            self._tiles[camera.name] = top, height, width, factor
+            shrunk = ((places[index][own] + 0.5) / factor - 0.5).clip(0, (width - 1, height - 1))
+            self._sources[own] = np.add(shrunk, (0, top))
+            self._tiles[camera] = top, height, width, factor
             top += height
         self._sheet = top, max(tile[2] for tile in self._tiles.values()), 3
 
     @property
     def cameras(self) -> list[str]:
-        return list(self._tiles)
+        return [camera.name for camera in self._tiles]
 
     def __call__(self, images: Mapping[str, Picture]) -> Picture:
         sheet = np.zeros(self._sheet, np.uint8)
-        for name, (top, height, width, factor) in self._tiles.items():
-            whole = images[name][: height * factor, : width * factor]
+        for camera, (top, height, width, factor) in self._tiles.items():
+            whole = _as_calibrated(images[camera.name], camera)[: height * factor, : width * factor]
             sheet[top : top + height, :width] = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
-        return warped(sheet, self._sources)
+        return np.asarray(cv2.remap(sheet, self._sources, None, cv2.INTER_LINEAR), np.uint8)
 
 
 class Stitchers:
@@ -99,8 +100,14 @@ class Stitchers:
         return stitcher
 
 
-def warped(picture: Picture, sources: np.ndarray) -> Picture:
-    return cv2.remap(picture, sources, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+def _as_calibrated(image: Picture, camera: Camera) -> np.ndarray:
+    """Data sets are often stored scaled down, with their calibration unchanged."""
+    height, width = image.shape[:2]
+    if (width, height) == (camera.width, camera.height):
+        return image
+    if abs(width * camera.height / camera.width - height) > 1:
+        raise InputError(f"An image of {camera.name} is {width}×{height}, not {camera.width}×{camera.height}.")
+    return cv2.resize(image, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
 
 
 def _projected(points: Floats, camera: Camera) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from pseudosim.planners.learned.recipes import Recipe
 FAMILY = "latent-transfuser"
 LOGIC = 1  # raise it whenever the same recipe would give other weights, as after a change to the town's looks
 BACKBONE_FILE = "model.safetensors"
-_PATHS = ("source", "maps", "backbone", "folder", "weights")
+_PATHS = ("source", "maps", "backbone", "folder")
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,22 @@ class CameraRecipe(Recipe):
     variant: str = "base"
     inputs: tuple[str, ...] = ("cameras", "speed", "acceleration", "command")
     width: int = 48
-    logs: int = 48  # of the town; a source is used whole
-    steps: int = 3000
+    logs: int = 64  # of the town; a source is used whole
+    steps: int = 6000
+    speed_noise: float = 0.0
+    history_dropout: float = 0.3  # of the acceleration, which would otherwise say all about the next second
     restyled: bool = True  # whether colours and sharpness are varied in training
     source: str = ""  # the path of logs with cameras, in place of the town
     maps: str = ""
     backbone: str = ""  # a ResNet-18 or -34: a folder, or else its name on the Hugging Face hub
     source_key: str = ""  # these two stand for the paths in `key`
     backbone_key: str = ""
+
+    @property
+    def spec(self) -> str:
+        changed = {"variant": self.variant != "base", "effort": self.effort != 1}
+        named = [name for name in (*changed, "source", "maps", "backbone") if changed.get(name, getattr(self, name))]
+        return f"{FAMILY}({', '.join(f'{name}={getattr(self, name)!r}' for name in named)})" if named else FAMILY
 
     @property
     def key(self) -> str:
@@ -50,7 +58,7 @@ VARIANTS = {
 
 
 def _content(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+    return xxhash.xxh3_64_hexdigest(path.read_bytes())
 
 
 def camera_recipe(
@@ -59,7 +67,7 @@ def camera_recipe(
     """From a planner's parameters. Their paths start at `directory`, and `content` gives a file's hash."""
     if unknown := set(parameters) - {"variant", "effort", *_PATHS}:
         raise InputError(
-            f"Planner {FAMILY} takes variant, effort, {', '.join(_PATHS)}, not {', '.join(sorted(unknown))}."
+            f"Planner {FAMILY} takes variant, effort, {', '.join(_PATHS)} or weights, not {', '.join(sorted(unknown))}."
         )
     for name in _PATHS:
         if not isinstance(parameters.get(name, ""), str | Path):
@@ -80,6 +88,8 @@ def camera_recipe(
     if "backbone" not in paths:
         return recipe
     if not paths["backbone"].is_dir():
+        if str(parameters["backbone"]).startswith(("/", ".", "~")):
+            raise InputError(f"The backbone folder {paths['backbone']} does not exist.")
         return replace(recipe, backbone=str(parameters["backbone"]), backbone_key=str(parameters["backbone"]))
     if not (file := paths["backbone"] / BACKBONE_FILE).is_file():
         raise InputError(f"The backbone folder {paths['backbone']} has no {BACKBONE_FILE}.")

@@ -1,11 +1,10 @@
 """What the network takes from an observation, in training and in use."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pseudosim.planners.base import Observation, Planner
+from pseudosim.planners.base import Observation
 from pseudosim.planners.camera.panorama import COLUMNS, Picture, Stitchers
 from pseudosim.planners.learned.atlas import Singles
 from pseudosim.scene.scene import NOW, Command
@@ -17,10 +16,10 @@ PIECE_M = 2.0
 PATH_M = PIECE_M * np.arange(1, 25)  # the distances at which the path ahead is predicted
 
 
-class Senses(Planner):
-    """A planner that only looks."""
+class Senses:
+    """The part of a planner that looks."""
 
-    sees = ("ego", "cameras")
+    sees: Collection[str] = ("ego", "cameras")
 
     def __init__(self, columns: int = COLUMNS) -> None:
         self._stitchers = Stitchers(columns)
@@ -38,6 +37,3 @@ class Senses(Planner):
         status[:LEFT] = *ego.velocity[NOW], *ego.acceleration[NOW]
         status[STRAIGHT if ego.commands[NOW] == Command.UNKNOWN else LEFT + ego.commands[NOW]] = 1
         return status
-
-    def plan(self, observations: Sequence[Observation]) -> ArrayLike:
-        raise NotImplementedError

@@ -37,7 +37,7 @@ def perturb(examples: Examples, left_m: Floats, turned: Floats, faster: Floats) 
     ego, *world = examples.situations
     for boxes in world:
         _reframe(boxes, left_m, turned)
-    _recover(examples.futures, ego[:, SPEED].astype(float), left_m, turned, faster)
+    recover(examples.futures, ego[:, SPEED].astype(float), left_m, turned, faster)
     ego[:, SPEED] += faster
     ego[:, HISTORY:COMMAND:3] -= np.outer(faster, FRAME_S * np.arange(NOW, 0, -1))
 
@@ -52,7 +52,7 @@ def _reframe(boxes: Singles, left_m: Floats, turned: Floats) -> None:
 
 
 @kernel
-def _recover(futures: Singles, speed: Floats, left_m: Floats, turned: Floats, faster: Floats) -> None:
+def recover(futures: Singles, speed: Floats, left_m: Floats, turned: Floats, faster: Floats) -> None:
     """The offset fades with distance, since a car cannot move sideways, and the extra speed fades with time."""
     for index in range(len(futures)):
         frame = Box(0.0, left_m[index], math.cos(turned[index]), math.sin(turned[index]), 0.0, 0.0)

@@ -28,11 +28,16 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _layers(*widths: int) -> nn.Sequential:
+def dense(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))))
 
 
-class Network(nn.Module):
+class Storable(nn.Module):
+    def load_arrays(self, arrays: Mapping[str, Singles]) -> None:
+        self.load_state_dict({name: torch.tensor(arrays[name]) for name in self.state_dict()})
+
+
+class Network(Storable):
     """As it stands, NAVSIM's ego-status MLP. The others add what they make of the world to the ego's status."""
 
     _EGO_UNITS = torch.tensor([3, 3, 1, 1, *[10, 1, 0.3] * 3, 1, 1, 1])
@@ -41,11 +46,8 @@ class Network(nn.Module):
     def __init__(self, recipe: Recipe, features: int = 0) -> None:
         super().__init__()
         self.recipe = recipe
-        self.head = _layers(EGO_COLUMNS + features, *[recipe.head] * recipe.depth)
+        self.head = dense(EGO_COLUMNS + features, *[recipe.head] * recipe.depth)
         self.output = nn.Linear(recipe.head, POSES * (2 if recipe.kinematic else 3))
-
-    def load_arrays(self, arrays: Mapping[str, Singles]) -> None:
-        self.load_state_dict({name: torch.tensor(arrays[name]) for name in self.state_dict()})
 
     def encode(self, situations: Situations, ego: Tensor) -> list[Tensor]:
         return []
@@ -112,12 +114,12 @@ class UrbanDriver(Network):
     def __init__(self, recipe: Recipe) -> None:
         width = recipe.width
         super().__init__(recipe, (2 + self._HEADS) * width)
-        self.route = _layers(EGO_COLUMNS + SEGMENTS * len(self._ROUTE_UNITS), 2 * width)
+        self.route = dense(EGO_COLUMNS + SEGMENTS * len(self._ROUTE_UNITS), 2 * width)
         self.objects = Elements(16, [10, 2, 1, 0.5, 2, 1, 1, 1, 8, 1, 3, 1, 1.5], width)
         self.pieces = Elements(6, [10, 2, 1, 0.5, 4, 2], width)
         self.marks = Elements(4, [5, 2, 1, 1, 4, 1, 1], width)
         self.context = nn.Linear(EGO_COLUMNS, width)
-        self.element = nn.Sequential(nn.ReLU(), *_layers(width, width))
+        self.element = nn.Sequential(nn.ReLU(), *dense(width, width))
         self.query = nn.Linear(2 * width, self._HEADS * width)
         self.salience = nn.Parameter(torch.zeros(self._HEADS, width))
 
@@ -134,8 +136,14 @@ class UrbanDriver(Network):
         return [route, (attention @ codes).flatten(1)]
 
 
-def build_network(recipe: Recipe) -> Network:
-    """Seeded by the recipe, and without a trace in torch's own generator."""
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Leaves no trace in torch's own generator."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(recipe.seed)
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def build_network(recipe: Recipe) -> Network:
+    with seeded(recipe.seed):
         return {"ego-mlp": Network, "plan-cnn": PlanCnn, "urban-driver": UrbanDriver}[recipe.family](recipe)

@@ -1,6 +1,7 @@
 """The learned planners behind the ordinary interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -25,7 +26,9 @@ class LearnedPlanner(Planner):
         self.recipe, self.weights = recipe, [path]
         self.sees = ("ego", "world") if recipe.sees_world else ("ego",)
         while (arrays := read_arrays(path)) is None:
-            _train_visibly(recipe, path.parent)
+            from pseudosim.planners.learned.training import train  # it imports the town
+
+            train_visibly(recipe, path.parent, partial(train, [recipe], path.parent))
         self.network = build_network(recipe).eval()
         self.network.load_arrays(arrays)
 
@@ -37,9 +40,7 @@ class LearnedPlanner(Planner):
             return self.network(situations_of(observations, self.recipe.sees_world)).double().numpy()
 
 
-def _train_visibly(recipe: Recipe, folder: Path) -> None:
-    from pseudosim.planners.learned.training import train  # it imports the town
-
+def train_visibly(recipe: Recipe, folder: Path, train: Callable[..., object]) -> None:
     console = Console(stderr=True)
     console.print(f"Training {recipe.name} once, into {folder}", markup=False)
     with Progress(console=console, transient=True, redirect_stdout=False) as bars:
@@ -48,7 +49,7 @@ def _train_visibly(recipe: Recipe, folder: Path) -> None:
         def show(phase: str, done: int, total: int) -> None:
             bars.update(bar, description=phase, completed=done, total=total)
 
-        train([recipe], folder, progress=show)
+        train(progress=show)
 
 
 class _BuiltIn(LearnedPlanner):

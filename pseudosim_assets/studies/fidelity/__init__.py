@@ -1,0 +1,1 @@
+"""The fidelity study in a home."""
