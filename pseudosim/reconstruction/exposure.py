@@ -1,6 +1,7 @@
 """From the scene's colours to a camera's: a gain and an offset per channel, on a coarse grid over the image.
 
-The grid is the sum of the camera's own, which takes up vignetting, and the frame's, which takes up auto-exposure.
+The grid is the sum of the camera's own, which takes up vignetting, and the frame's, which takes up auto-exposure
+and the glare of a low sun.
 """
 
 from dataclasses import dataclass
@@ -20,13 +21,19 @@ GRID = 8
 class Exposure:
     by_camera: np.ndarray  # (C, 6, GRID, GRID): the gains' logarithms, then the offsets
     by_frame: np.ndarray  # (F, C, 6)
+    glare: np.ndarray  # (F, C, 3, GRID, GRID) further offsets, none negative
 
     @classmethod
     def neutral(cls, frames: int, cameras: int) -> Self:
-        return cls(np.zeros((cameras, 6, GRID, GRID)), np.zeros((frames, cameras, 6)))
+        return cls(
+            np.zeros((cameras, 6, GRID, GRID)),
+            np.zeros((frames, cameras, 6)),
+            np.zeros((frames, cameras, 3, GRID, GRID)),
+        )
 
     def grid(self, frame: int, camera: int, device: str) -> Tensor:
         values = self.by_camera[camera] + self.by_frame[frame, camera, :, None, None]
+        values[3:] += self.glare[frame, camera]
         return torch.tensor(values, dtype=torch.float32, device=device)
 
 

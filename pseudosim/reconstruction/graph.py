@@ -6,6 +6,7 @@ import numpy as np
 
 from pseudosim.reconstruction.actors import Actors, between, owners, silhouettes
 from pseudosim.reconstruction.footage import Footage, Photo
+from pseudosim.reconstruction.lenses import in_view
 from pseudosim.reconstruction.rasterisers.base import Pinhole, Shot
 from pseudosim.reconstruction.rigid import moved, upright
 from pseudosim.scene.arrays import Bools, Floats, Ints
@@ -41,6 +42,15 @@ class SceneGraph:
         _, to_camera, shown = self.shot(photo, lens.pinhole)
         shown = shown[FIRST_ACTOR:]
         return lens.usable & ~silhouettes(self.actors.size[shown], to_camera[FIRST_ACTOR:][shown], lens.pinhole)
+
+    def returns(self, photo: Photo, footage: Footage) -> np.ndarray:
+        """Per pixel, the inverse depth of the nearest return in the photo's sweep, or 0."""
+        pinhole = footage.lenses[photo.camera].pinhole
+        points = moved(np.linalg.inv(photo.slip @ self.mounts[photo.camera]), footage.sweeps[photo.frame])
+        rows, pixels = in_view(pinhole, points)
+        nearness = np.zeros((pinhole.height, pinhole.width), np.float32)
+        np.maximum.at(nearness.ravel(), pixels, 1 / points[rows, 2])
+        return nearness
 
     def sweep(self, footage: Footage, frame: int) -> tuple[np.ndarray, Ints]:
         """The frame's points in the world, and the actor that each lies on, or −1."""

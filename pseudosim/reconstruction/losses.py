@@ -11,8 +11,6 @@ from torch import Tensor
 from pseudosim.reconstruction.exposure import exposed, gathered
 from pseudosim.reconstruction.footage import Footage
 from pseudosim.reconstruction.graph import SceneGraph
-from pseudosim.reconstruction.lenses import in_view
-from pseudosim.reconstruction.rigid import moved
 from pseudosim.reconstruction.sky import sky_in
 
 COLOUR_WEIGHT, SSIM_WEIGHT, DEPTH_WEIGHT, SKY_WEIGHT, HOLE_WEIGHT = 0.5, 0.3, 40.0, 5.0, 0.05
@@ -33,21 +31,16 @@ class Target(NamedTuple):
 def targets(footage: Footage, graph: SceneGraph, device: str) -> list[Target]:
     """One per training photo."""
     masks = [torch.tensor(lens.usable, dtype=torch.float32, device=device) for lens in footage.lenses]
-    sweeps = {frame: graph.sweep(footage, frame)[0] for frame in np.flatnonzero(~footage.held_out).tolist()}
     found = []
     for photo in footage.training:
-        pinhole = footage.lenses[photo.camera].pinhole
-        points = moved(np.linalg.inv(graph.camera(photo)), sweeps[photo.frame])
-        rows, pixels = in_view(pinhole, points)
-        nearness = np.zeros((pinhole.height, pinhole.width), np.float32)
-        np.maximum.at(nearness.ravel(), pixels, 1 / points[rows, 2])
-        # From its higher seat the LiDAR sees past edges that hide things from the camera.
-        nearest = cv2.dilate(nearness, np.ones((2 * round(pinhole.fy / 80) + 1,) * 2, np.uint8))
-        pixels = np.flatnonzero((nearness > 0.75 * nearest) & graph.still(photo, footage))
+        pinhole, nearness = footage.lenses[photo.camera].pinhole, graph.returns(photo, footage)
+        # Returns count on smooth surfaces only. From its higher seat the LiDAR sees past edges that hide things from
+        # the camera, and it hits twigs that fill no pixel.
+        window = np.ones((2 * round(pinhole.fy / 80) + 1,) * 2, np.uint8)
+        smooth = cv2.erode(np.where(nearness > 0, nearness, 1e3), window) > 0.75 * cv2.dilate(nearness, window)
+        pixels = np.flatnonzero((nearness > 0) & smooth & graph.still(photo, footage))
         picture = np.ascontiguousarray(np.asarray(photo.picture).transpose(2, 0, 1))
-        up = graph.camera(photo)[2, :3]
-        sky = sky_in(np.asarray(photo.picture), pinhole, up, nearness > 0) & footage.lenses[photo.camera].usable
-        arrays = picture, sky, pixels, nearness.ravel()[pixels]
+        arrays = picture, sky_in(photo, footage, graph), pixels, nearness.ravel()[pixels]
         found.append(Target(masks[photo.camera], *(torch.from_numpy(array).to(device) for array in arrays)))
     return found
 

@@ -18,7 +18,9 @@ RATES = {
     "lag": np.array(5e-4),
     "by_camera": np.array([2e-3] * 3 + [5e-4] * 3)[:, None, None],
     "by_frame": np.array([1e-2] * 3 + [3e-3] * 3),
+    "glare": np.array(1.5e-2),
 }
+GLARE_FADE = 0.3  # of its rate, so glare lasts only where the photo keeps asking for it
 
 
 class Refinement:
@@ -38,7 +40,7 @@ class Refinement:
 
     @property
     def exposure(self) -> Exposure:
-        return Exposure(self.state["by_camera"][0], self.state["by_frame"][0])
+        return Exposure(self.state["by_camera"][0], self.state["by_frame"][0], self.state["glare"][0])
 
     def _time_us(self, photo: Photo) -> float:
         return photo.time_us + (self._graph.lag_s[photo.camera] + self.state["lag"][0, photo.camera]) * 1e6
@@ -63,6 +65,7 @@ class Refinement:
             ("lag", (camera, None), (by_actors * rates).sum()),
             ("by_camera", (camera,), d_grid),
             ("by_frame", (frame, camera), d_grid.sum((1, 2))),
+            ("glare", (frame, camera), d_grid[3:]),
         ]
         if self._poses:
             by_camera = -twists[:FIRST_ACTOR].sum(0)  # actors have their own poses to correct
@@ -76,6 +79,8 @@ class Refinement:
             mean += 0.3 * (slope - mean)
             square += 0.1 * (slope * slope - square)
             value -= pace * RATES[name] * mean / (np.sqrt(square) + 1e-2)
+            if name == "glare":
+                np.maximum(value - pace * RATES[name] * GLARE_FADE, 0, out=value)
 
     def result(self, footage: Footage) -> tuple[SceneGraph, Exposure]:
         """Frames that were not trained on take their corrections from their neighbours in time."""
@@ -87,10 +92,11 @@ class Refinement:
 
         photos = footage.training
         frames = sorted({photo.frame for photo in photos})
-        by_frame = [
-            bridged(state["by_frame"][:, camera], [photo.frame for photo in photos if photo.camera == camera])
-            for camera in range(len(graph.mounts))
-        ]
+        trained = [[photo.frame for photo in photos if photo.camera == camera] for camera in range(len(graph.mounts))]
+        by_frame, glare = (
+            np.stack([bridged(state[name][:, camera], known) for camera, known in enumerate(trained)], 1)
+            for name in ("by_frame", "glare")
+        )
         refined = SceneGraph(
             graph.times_us,
             graph.ego @ motion(bridged(state["ego"], frames)),
@@ -98,4 +104,4 @@ class Refinement:
             graph.lag_s + state["lag"],
             replace(graph.actors, pose=graph.actors.pose + bridged(state["actors"], frames).swapaxes(0, 1)),
         )
-        return refined, Exposure(state["by_camera"], np.stack(by_frame, 1))
+        return refined, Exposure(state["by_camera"], by_frame, glare)

@@ -10,6 +10,7 @@ from pseudosim.reconstruction.graph import FIRST_ACTOR, GROUND, SKY, WORLD, Scen
 from pseudosim.reconstruction.ground import REACH_M, Ground, fit_ground
 from pseudosim.reconstruction.rasterisers.base import COLOUR, LOG_SCALE, OPACITY, QUATERNION, ROWS, SHEEN
 from pseudosim.reconstruction.rigid import moved, quaternions, upright
+from pseudosim.reconstruction.sky import carved
 from pseudosim.reconstruction.stereo import stereo_points
 from pseudosim.scene.arrays import Floats
 
@@ -17,6 +18,7 @@ SHARES = {WORLD: 0.32, GROUND: 0.14, SKY: 0.02, FIRST_ACTOR: 0.05}  # of the bud
 CLOSE_M = 6.0  # nothing is resolved more finely than from this distance
 SKY_M = 3000.0
 GROUND_THICKNESS_M = 0.005
+VOTES = 3
 CORE = 0.8  # of an actor's box
 KERB_M = 0.15  # returns up to this height belong to the ground
 
@@ -40,7 +42,8 @@ def seeds(footage: Footage, graph: SceneGraph, budget: int) -> tuple[Gaussians, 
     still = np.concatenate([points[owner < 0] for points, owner in sweeps])
     ground = fit_ground(still, path.points)
     raised = _thinned(still[np.abs(still[:, 2] - ground.height(still)) > KERB_M], 0.08)
-    raised = np.concatenate([raised, _beyond(raised, stereo_points(footage, graph), ground, path)])
+    guessed = _beyond(raised, stereo_points(footage, graph), ground, path)
+    raised = np.concatenate([raised, carved(guessed, footage, graph)])
     parts = [
         _world(raised, path, budget * SHARES[WORLD]),
         _ground(ground, path, budget * SHARES[GROUND]),
@@ -82,13 +85,13 @@ def _coarseness(path: Path, points: np.ndarray) -> np.ndarray:
 
 
 def _beyond(lidar: np.ndarray, by_photo: list[np.ndarray], ground: Ground, path: Path) -> np.ndarray:
-    """The stereo points that two photos agree on, away from the LiDAR's."""
+    """The stereo points that several photos agree on, away from the LiDAR's."""
     points = np.concatenate([np.empty((0, 3), np.float32), *by_photo])
     photo = np.repeat(np.arange(len(by_photo)), [len(found) for found in by_photo])
     coarseness = _coarseness(path, points)
     voxel = _voxels(points, coarseness * 0.06)
     votes = np.bincount(np.unique(voxel * (len(by_photo) + 1) + photo) // (len(by_photo) + 1))
-    kept = (votes[voxel] >= 2) & (points[:, 2] > ground.height(points) + 2.5)
+    kept = (votes[voxel] >= VOTES) & (points[:, 2] > ground.height(points) + 2.5)
     points, coarseness = points[kept], coarseness[kept]
     return points[KDTree(lidar).query(points, distance_upper_bound=5)[0] > np.minimum(coarseness * 0.04, 4)]
 
