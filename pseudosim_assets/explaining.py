@@ -30,8 +30,8 @@ def account_of(state: SceneState, planner: str, protocol: str | None = None) -> 
         for case, plan, row in zip(work.cases(stage, images=True), plans, scores, strict=True):
             poses = None if plan["poses"] is None else np.array(plan["poses"])
             judged.append(Judged(case, row, poses, plan["error"], weights.get(case.start)))
-    stage = state.stages["start_states"]
-    starts = stage.published(state, work.table(stage.name).select(stage.schema.names)).to_pylist()
+    bank = state.stages["start_states"]
+    starts = bank.published(state, work.table(bank.name).select(bank.schema.names)).to_pylist()
     return Account(state.id, final, starts, judged)
 
 

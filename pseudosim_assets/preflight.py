@@ -15,7 +15,8 @@ def check_sensors(survey: Survey) -> None:
         return
     from pseudosim_assets.workbench import Workbench
 
-    problems, lacking = Problems(), {}
+    problems = Problems()
+    lacking: set[str] = set()
     official = [entry.id for log in survey.logs for entry in log.scenes if entry.official]
     scenes = set(official).intersection(survey.request.scenes or official)
     with closing(PlannerRunner()) as runner:
@@ -28,6 +29,6 @@ def check_sensors(survey: Survey) -> None:
                 shown = [scene for case in cases for scene in (case.scene, case.partner) if scene]
                 if shown and (found := runner.missing_sensors(planner.located, shown)):
                     problems.include(found)
-                    lacking[planner.name] = None
+                    lacking.add(planner.name)
             survey.progress.show("Looking for sensor files", done, len(scenes))
-    problems.raise_any(f"Nothing was planned. Add these files, or `pseudosim remove` {' and '.join(lacking)}.")
+    problems.raise_any(f"Nothing was planned. Add these files, or `pseudosim remove` {' and '.join(sorted(lacking))}.")

@@ -45,7 +45,8 @@ def add_source(
 
 def add_planner(home: Home, *specs: str) -> list[str]:
     """Their names. Remembers all of them, or none if one does not load."""
-    memo, known, added = open_memo(home), home.registry().planners, {}
+    memo, known = open_memo(home), home.registry().planners
+    added: dict[str, PlannerSpec] = {}
     with closing(PlannerRunner()) as runner:
         for spec in specs:
             name, entry = named_planner(home, known | added, spec)
@@ -66,7 +67,10 @@ def remove(home: Home, names: Sequence[str]) -> None:
                 f"There is no source or planner {unknown[0]}. This home has: {', '.join(known) or 'none'}."
             )
         for name in names:
-            if registry.planners.pop(name, None) is None and registry.sources.pop(name, None):
+            if name in registry.planners:
+                del registry.planners[name]
+            elif name in registry.sources:
+                del registry.sources[name]
                 home.result(library.ASSET, name).unlink(missing_ok=True)  # the name may come back for other logs
 
 

@@ -83,7 +83,9 @@ def _discard_damage(survey: Survey) -> None:
     for draft in (*root.glob(".*.part*"), *root.glob("store/*/.*.part")):
         if time.time() - draft.lstat().st_mtime > _ABANDONED_S:
             draft.unlink()
-    results, damaged, sound = [], set(), set()
+    results = []
+    damaged: set[str] = set()
+    sound: set[str] = set()
     for state in survey.states():
         for asset in state.stages:
             verdict = state.verdict(asset)

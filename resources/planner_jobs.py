@@ -36,6 +36,7 @@ def drive(planner: Planner, scenes: Sequence[Scene], scenario: "Scenario", alarm
     """A row of `closed_loop_scores` for the one scene. With `alarm_s`, a slower step ends this process."""
     from pseudosim.closed_loop.driving import closed_loop, why_not
     from pseudosim.closed_loop.rollout import Course
+    from pseudosim.planners.rule_based import RuleBased
 
     if reason := why_not(planner):
         return {"reason": reason}
@@ -43,7 +44,8 @@ def drive(planner: Planner, scenes: Sequence[Scene], scenario: "Scenario", alarm
     with ExitStack() as stack:
         if alarm_s:
             stack.enter_context(patch.object(planner, "plan", _alarmed(planner.plan, alarm_s)))
-        if alarm_s and (driver := getattr(planner, "driver", None)):
+        if alarm_s and isinstance(planner, RuleBased):
+            driver = planner.driver
             stack.enter_context(patch.object(planner, "driver", lambda *a, **k: _alarmed(driver(*a, **k), alarm_s)))
         try:
             (result,) = closed_loop(planner, [course])

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import dagster as dg
-from pseudosim_assets.resources.files import digest
 
 from pseudosim_assets.events import logged_versions, partition_changes
 from pseudosim_assets.publishing import is_published
+from pseudosim_assets.resources.files import digest
 from pseudosim_assets.survey import Survey, asset_version
 from pseudosim_assets.working import next_step
 

@@ -4,13 +4,13 @@ import json
 
 import dagster as dg
 from filelock import Timeout
+
+from pseudosim_assets.events import evaluation, freshness_results
+from pseudosim_assets.outcome import Request
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.sensors.changes import CHANGED_PLANNERS, NEW_LOGS, STALE_PARTITIONS, find_change
-
-from pseudosim_assets.events import evaluation, freshness_results
-from pseudosim_assets.outcome import Request
 from pseudosim_assets.survey import Survey
 
 INTERVAL_S = 10

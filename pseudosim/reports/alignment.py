@@ -12,7 +12,8 @@ def lane_offset(scene: Scene) -> float:
     """The human's median distance from the nearest centre line that runs its way, up to `REACH_M`."""
     lanes, poses = scene.road.lanes, scene.ego[:, :3]
     low, high = poses[:, :2].min(axis=0), poses[:, :2].max(axis=0)
-    lines = lanes.baselines.take(lanes.within(*(low + high) / 2, (high - low).max() / 2 + REACH_M))
+    x, y = (low + high) / 2
+    lines = lanes.baselines.take(lanes.within(x, y, (high - low).max() / 2 + REACH_M))
     is_last = np.zeros(len(lines.values), bool)
     is_last[lines.offsets[1:] - 1] = True
     first = np.flatnonzero(~is_last)

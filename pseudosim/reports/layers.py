@@ -14,7 +14,9 @@ _MOST_ENDPOINTS = 8
 
 def starts_layer(starts: Sequence[Mapping[str, Any]], weights: Mapping[int, float] | None = None) -> str:
     """Rows of `start_states`: a dot if accepted, a cross if not, and a halo whose area is the weight."""
-    halos, dots, crosses = [], [], []
+    halos = []
+    dots: list[str] = []
+    crosses: list[str] = []
     for start in starts:
         x, y = round(start["x"] * 100), round(start["y"] * -100)
         (dots if start["accepted"] else crosses).append(f"M{x} {y}")

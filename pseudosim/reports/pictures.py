@@ -93,7 +93,7 @@ def _spread(account: Account) -> list[Judged]:
     starts = account.judged[1:]
     places = {start["start"]: (start["longitudinal_m"] / 5, start["lateral_m"]) for start in account.starts}
     points = np.array([places[judged.case.start] for judged in starts]).reshape(-1, 2)
-    chosen = [int(np.argmax([judged.weight for judged in starts]))] if starts else []
+    chosen = [int(np.argmax([judged.weight or 0.0 for judged in starts]))] if starts else []
     while len(chosen) < min(_PANELS, len(starts)):
         chosen.append(int(np.linalg.norm(points[:, None] - points[chosen], axis=-1).min(axis=1).argmax()))
     return [starts[index] for index in chosen]

@@ -63,7 +63,8 @@ class TopView:
         return rotate(points[..., :2] - self.origin[:2], -self.origin[2])
 
     def shows(self, points: Floats, margin: float = 8.0) -> np.ndarray:
-        return ((points[..., :2] > self.low - margin) & (points[..., :2] < self.high + margin)).all(axis=-1)
+        inside = (points[..., :2] > self.low - margin) & (points[..., :2] < self.high + margin)
+        return np.asarray(inside.all(axis=-1))
 
     @cached_property
     def road(self) -> str:

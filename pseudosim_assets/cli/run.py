@@ -131,7 +131,8 @@ def print_leaderboard(rows: list[dict[str, Any]]) -> None:
 def _print_closed_loop(home: "Home") -> None:
     from pseudosim_assets.publishing import ask
 
-    for source, group in groupby(ask(home, "from closed_loop_leaderboard"), lambda row: row.pop("source")):
+    ranked = ask(home, "from closed_loop_leaderboard where planner in ?", [list(home.registry().planners)])
+    for source, group in groupby(ranked, lambda row: row.pop("source")):
         rows = list(group)
         columns = [name.replace("_", " ") for name in rows[0]]
         print_table(columns, [list(row.values()) for row in rows], f"{source}, closed loop")

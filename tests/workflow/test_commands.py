@@ -66,7 +66,8 @@ def test_help_status_and_an_idle_run_load_nothing_heavy(home):
     invoke(home, "status")
     script = (
         "import sys; from pseudosim_assets.cli import app\n"
-        "for command in ('--help', 'status', 'run'): app([command, '--home', sys.argv[1]], standalone_mode=False)\n"
+        "app(['--help'], standalone_mode=False)\n"
+        "for command in ('status', 'run'): app([command, '--home', sys.argv[1]], standalone_mode=False)\n"
         "sys.exit(str({'dagster', 'numba', 'torch', 'duckdb', 'pandas'} & set(sys.modules) or ''))"
     )
     result = subprocess.run([sys.executable, "-c", script, home.root], capture_output=True, text=True)

@@ -159,7 +159,7 @@ def test_workers_and_planners_end_with_a_killed_run(finished, tmp_path):
     home = unrun_copy(finished, tmp_path / "home")
     write_setting(home, "compute.workers", "2")
     process = psutil.Popen([*COMMAND, "run", "--home", home.root], stderr=subprocess.DEVNULL)
-    wait_for((home.root / "calls").exists)
+    wait_for(lambda: (home.root / "calls").exists() or process.poll() is not None)
     children = process.children(recursive=True)
     process.kill()
     process.wait()
