@@ -34,11 +34,17 @@ class Explanation:
     violations: list[Violation]
 
 
-def explain(judge: Judge, rollout: Floats, tracks: Tracks, forgiven: Collection[str]) -> Explanation:
+def explain(
+    judge: Judge,
+    rollout: Floats,
+    findings: Findings,
+    tracks: Tracks,
+    forgiven: Collection[str],
+    uncounted: Collection[str],
+) -> Explanation:
     """`rollout` is a batch of one, and `tracks` are those that the judge's objects were made from."""
-    findings, moved = judge(rollout), _moved(judge, rollout[0], tracks)
-    terms = findings.terms()
-    absent = ("tlc", "lk") if judge.version == 1 else ()
+    terms, moved = findings.terms(), _moved(judge, rollout[0], tracks)
+    absent = ("tlc", "lk") if judge.version == 1 else uncounted
     violations = [
         Violation(rule, int(step), float(terms[rule][0]), other, detail, rule in forgiven)
         for rule, step, other, detail in _broken_rules(judge, rollout, findings, moved)

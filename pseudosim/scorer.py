@@ -8,12 +8,12 @@ import numpy as np
 from pseudosim.errors import InputError
 from pseudosim.explanation import Explanation, explain
 from pseudosim.metrics.comfort import history_states
-from pseudosim.metrics.judge import Judge
+from pseudosim.metrics.judge import Findings, Judge
 from pseudosim.metrics.progress import ego_progress
-from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, protocol_named
+from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, protocol_named, too_late
 from pseudosim.planners.pdm_closed import PdmClosed
 from pseudosim.planners.rule_based import Moment
-from pseudosim.plans import as_plans, check_values
+from pseudosim.plans import HORIZON_S, as_plans, check_values
 from pseudosim.scene.arrays import Bools, Floats, Ints
 from pseudosim.scene.poses import to_local
 from pseudosim.scene.scene import HISTORY, HORIZON, NOW, Scene
@@ -75,7 +75,7 @@ class Scores:
 class Scorer:
     """Prepares a scene once, then scores any number of plans in it. Safe to share between threads.
 
-    `traffic` is "reactive" or "replay". By default it is reactive, except under `navsim-v1`, which only replays.
+    `traffic` is "reactive" or "replay". By default it is the protocol's; `navsim-v1` only replays.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class Scorer:
         threads: int | None = None,
     ) -> None:
         self.scene, self.protocol, self.threads = scene, protocol_named(protocol), threads
-        self.traffic = traffic or ("replay" if self.protocol.version == 1 else "reactive")
+        self.traffic = traffic or self.protocol.traffic
         self._time_us = int(scene.times_us[NOW])
         self._setting = setting = Setting.of(scene.road, scene.vehicle, scene.ego[NOW], scene.route)
         frames = self._frames_needed()
@@ -153,7 +153,15 @@ class Scorer:
         plans, interval_s = as_plans(np.asarray(poses)[None], interval_s)
         check_values(plans)
         rollout = self._setting.drive(self._references(plans, interval_s))
-        return explain(self._judge, rollout, self._tracks, self._forgiven)
+        findings = self._judge(rollout)
+        uncounted = [rule for rule, late in self._too_late(findings).items() if late[0]]
+        return explain(self._judge, rollout, findings, self._tracks, self._forgiven, uncounted)
+
+    def _too_late(self, findings: Findings) -> dict[str, Bools]:
+        if not self.scene.synthetic or self.protocol.second_stage_s >= HORIZON_S:
+            return {}
+        steps = findings.steps() | {"tlc": findings.tlc_step, "lk": findings.lk_step}
+        return {rule: too_late(step, self.protocol) for rule, step in steps.items()}
 
     def _references(self, plans: np.ndarray, interval_s: float) -> Floats:
         return references_of(plans, interval_s, self._setting.state, self._time_us)
@@ -167,6 +175,7 @@ class Scorer:
         reference_m = self.reference_m * findings.encounters.reference_nc
         raw["ep"] = ego_progress(findings.progress_m, protocol.multiplier(raw), reference_m, protocol.version == 1)
         terms = {**raw, **{name: np.ones(len(plans)) for name in self._forgiven}, "ec": np.full(len(plans), np.nan)}
+        terms |= {rule: np.where(late, 1.0, terms[rule]) for rule, late in self._too_late(findings).items()}
         end = to_local(rollouts[:, -1, :3], pose[:3])
         return Scores(
             protocol.name,

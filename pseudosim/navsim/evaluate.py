@@ -84,6 +84,11 @@ def _method(name: str, traffic: str | None, two_stage: bool) -> Method:
         if traffic == "reactive":
             raise InputError(f"{name} has no reactive traffic. Score it in a command of its own.")
         return Method(protocol, "replay")
+    if two_stage and protocol.kernel:
+        raise InputError(
+            f"{name} combines the stages in a way that NAVSIM's CSV cannot hold. Use `pseudosim add --split`, then "
+            f"`pseudosim run --planner SUBMISSION --protocol {name}`."
+        )
     if two_stage and traffic == "replay":
         raise InputError("A two-stage split is always scored in reactive traffic.")
     return Method(protocol, traffic or ("reactive" if two_stage or name == "paper" else "replay"))

@@ -10,9 +10,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from pseudosim.reports.pages import template
-from pseudosim.studies.correlation import ALL, HELD_OUT, Findings
-from pseudosim.studies.methods import PAPER, SELECTED
-from pseudosim.studies.population import BASELINE, LEFT_OUT
+from pseudosim.studies.correlation import ALL, Findings
+from pseudosim.studies.methods import HEADLINE, ONE_STAGE, PAPER, SELECTED
+from pseudosim.studies.population import BASELINE, HELD_OUT, LEFT_OUT
 
 Row = Mapping[str, Any]
 _STYLE = {
@@ -41,6 +41,7 @@ def correlation_page(study: str, findings: Findings, filtered: Mapping[str, int]
         overall=by_subset[ALL],
         planners=sorted(_held_out(findings).values(), key=lambda row: -row["closed_loop"]),
         left_out=LEFT_OUT,
+        headline=HEADLINE,
         scatter=scatter,
         ablations=ablations,
     )
@@ -60,7 +61,7 @@ def scatter_figure(findings: Findings) -> Figure:
     families = list(dict.fromkeys(row["family"] for row in planners if row["family"] != BASELINE))
     overall = {row["method"]: row for row in findings.details if (row["split"], row["subset"]) == (HELD_OUT, ALL)}
     figure = Figure(figsize=(11, 4.1), layout="constrained")
-    for axes, method in zip(figure.subplots(1, 3, sharey=True), ("one stage, 4 s", PAPER, SELECTED), strict=True):
+    for axes, method in zip(figure.subplots(1, 3, sharey=True), (ONE_STAGE, PAPER, SELECTED), strict=True):
         for family, colour in (*zip(families, _COLOURS, strict=False), (BASELINE, "#475569")):
             own = [row for row in planners if row["family"] == family]
             scores, closed = [row[method] for row in own], [row["closed_loop"] for row in own]

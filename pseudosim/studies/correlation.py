@@ -1,5 +1,6 @@
 """The correlation study: choose settings on one set of logs, and report on another."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,12 +9,11 @@ import numpy as np
 
 from pseudosim.scene.arrays import Bools, Floats
 from pseudosim.studies.agreement import estimate, pearson, resampled_means, spearman
-from pseudosim.studies.methods import ABLATIONS, PAPER, SELECTED, Method, candidates, without_each_idea
-from pseudosim.studies.population import BASELINE, LEFT_OUT, USERS
+from pseudosim.studies.methods import ABLATIONS, HEADLINE, PAPER, SELECTED, Method, candidates, without_each_idea
+from pseudosim.studies.population import BASELINE, HELD_OUT, LEFT_OUT, SELECTION, USERS
 from pseudosim.studies.rescoring import Rescorer
 from pseudosim.studies.sample import Sample
 
-SELECTION, HELD_OUT = "selection", "held-out"
 ALL, BETTER_HALF = "all", "better half"
 _FEWEST_PLANNERS = 3
 _ENOUGH_LOGS = 30
@@ -27,6 +27,23 @@ class Findings(NamedTuple):
     winner: str
     candidates: int
     caution: str | None
+
+    @property
+    def headline(self) -> list[Row]:
+        """The main methods on the held-out logs."""
+        columns = ("method", "planners", "scenes", "pearson", "low", "high", "spearman", "r2")
+        return [
+            {column: row[column] for column in columns}
+            for row in self.details
+            if (row["split"], row["subset"]) == (HELD_OUT, ALL) and row["method"] in HEADLINE
+        ]
+
+    @property
+    def failures(self) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for row in self.planners:
+            counts[row["planner"]] += row["failures"] * (row["method"] == PAPER)
+        return dict(+counts)
 
 
 def analyse(samples: Mapping[str, Sample], families: Mapping[str, str], extra: Sequence[Method] = ()) -> Findings:
@@ -103,6 +120,6 @@ def _caution(sample: Sample) -> str | None:
     if logs >= _ENOUGH_LOGS:
         return None
     return (
-        f"Only {len(sample.scenes)} held-out scenes from {logs} log{'s' * (logs != 1)}, where the paper has 244. That is "
-        "too few to rank methods, and intervals from so few logs are themselves unreliable."
+        f"Only {len(sample.scenes)} held-out scenes from {logs} log{'s' * (logs != 1)}, where the paper has 244. "
+        "That is too few to rank methods, and intervals from so few logs are themselves unreliable."
     )

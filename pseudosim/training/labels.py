@@ -68,7 +68,7 @@ def label(
 ) -> Labelled:
     """`out` appears only when it is whole. Until then the finished parts lie in `<out>.partial/`."""
     plans = read_vocabulary(vocabulary)
-    traffic = traffic or ("replay" if protocol_named(protocol).version == 1 else "reactive")
+    traffic = traffic or protocol_named(protocol).traffic
     selections = select(data, split, maps)
     total = sum(len(selection.tokens) for selection in selections)
     about = {"format": FORMAT, "protocol": protocol, "traffic": traffic, "pseudosim": version("pseudosim")}

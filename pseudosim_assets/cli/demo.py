@@ -13,6 +13,7 @@ from pseudosim.datasets.town.settings import SensorSettings
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
 from pseudosim_assets.cli.output import note, say
 from pseudosim_assets.cli.run import run_and_show
+from pseudosim_assets.cli.study import print_correlation, run_correlation
 from pseudosim_assets.cli.town import write_with_progress
 from pseudosim_assets.outcome import Request
 
@@ -26,14 +27,16 @@ class Size:
     source: str
     logs: int
     sensors: SensorSettings
+    studied_scenes: int
     settings: dict[str, object]
 
 
-FULL = Size("town", 20, SensorSettings(320, 4, 4), {"scenes.every": 8, "reconstruction.preset": "quick"})
+FULL = Size("town", 20, SensorSettings(320, 4, 4), 12, {"scenes.every": 8, "reconstruction.preset": "quick"})
 SMALL = Size(
     "small-town",
     6,
     SensorSettings(96, 2, 2, ("cam_f0", "cam_l0", "cam_r0")),
+    4,
     {"scenes.every": 8, "reconstruction.preset": "tiny", "quality.min_psnr": 14, "quality.min_ssim": 0.3},
 )
 
@@ -51,6 +54,8 @@ def demo(
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.resources.settings import write_setting
     from pseudosim_assets.running import run
+    from pseudosim_assets.studies.design import Study
+    from pseudosim_assets.studies.results import page_path
 
     size, opened = SMALL if small else FULL, Home.create(home)
     folder = opened.root / "logs" / size.source
@@ -65,11 +70,16 @@ def demo(
         scene = next(log.scenes[0].id for log in logs if log.handle.name == filmed.name)
         note(f"Reconstructing the street of scene {scene}, and rendering its starts")
         run(opened, Request((scene,), cameras=True), bars)
+    note("Checking the method against closed-loop driving, on a few planners and scenes")
+    studied, _ = run_correlation(opened, Study(size.source, size.studied_scenes, small=True))
+    if not as_json:
+        print_correlation(studied)
     note("Scoring the planners from every start of every scene")
     run_and_show(opened, Request(), as_json)
     with Bars() as bars:
         report = write_report(opened, progress=bars)
     tell = note if as_json else say
+    tell(f"The study:     {page_path(opened, studied.asset, studied.name)}")
     tell(f"Report:        {report}")
     tell(f"Browse it all: {_command(home, 'ui')}")
     tell(f"Why a score:   {_command(home, 'explain', scene, '--planner', PLANNERS[0])}")

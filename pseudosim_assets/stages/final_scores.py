@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from pseudosim.metrics.protocols import TERMS, Protocol, protocol_named
-from pseudosim.metrics.two_stage import combine, start_weights
+from pseudosim.metrics.two_stage import combine, makes_progress, nearest_start_m, start_weights, within_reach
 from pseudosim.reports.svg import with_layer
 from pseudosim_assets.pages import Page, drawing
 from pseudosim_assets.resources.settings import Scoring
@@ -18,6 +18,7 @@ from pseudosim_assets.stages.stage_scores import Row, scores_part, scorings_of, 
 if TYPE_CHECKING:
     from pseudosim_assets.workbench import Workbench
 
+_STATE = ("x", "y", "heading", "speed")
 _FACTS = ("score", "stage1", "stage2", "nearest_start_m", "endpoint_x", "endpoint_y")
 
 
@@ -56,8 +57,8 @@ class FinalScores(Stage):
         }
 
     def compute(self, work: "Workbench", parts: Sequence[str]) -> dict[str, Result]:
-        starts = work.table("start_states").select(["start", "x", "y"]).to_pylist()
-        places = {start["start"]: (start["x"], start["y"]) for start in starts}
+        starts = work.table("start_states").select(["start", *_STATE]).to_pylist()
+        places = {start["start"]: [start[name] for name in _STATE] for start in starts}
         results = {}
         for name, planner, stages in scorings_of(work.state):
             if (part := f"{name}/{planner}") not in parts:
@@ -108,10 +109,10 @@ def _first_stage(first: Row, protocol: Protocol) -> Row:
 
 
 def _both_stages(
-    first: Row, second: Sequence[Row], places: dict[int, tuple[float, float]], protocol: Protocol, scoring: Scoring
+    first: Row, second: Sequence[Row], places: dict[int, list[float]], protocol: Protocol, scoring: Scoring
 ) -> Row:
     """A failed Stage 1 has no endpoint, so its starts weigh the same."""
-    endpoint = np.array([first[f"{protocol.endpoint}_{axis}"] for axis in "xy"], float)
+    endpoint = np.array([first.get(f"{protocol.endpoint}_{name}") for name in _STATE], float)
     starts = np.array([places[row["start"]] for row in second])
     weights, uniform = start_weights(starts, endpoint, scoring.variance, protocol)
     terms, raw = terms_of([first, *second])
@@ -121,15 +122,17 @@ def _both_stages(
         mean = float(weights @ np.asarray(values))
         return None if np.isnan(mean) else min(mean, 1.0)  # the weights' rounding can pass 1
 
-    stage2 = weighted([row["score"] for row in second]) or 0.0
+    counted = makes_progress(terms["ep"][0], terms["ep"][1:], protocol) * np.array([row["score"] for row in second])
+    nearest_m = nearest_start_m(starts, endpoint)
+    stage2 = float(within_reach(np.array(weighted(counted)), first["score"], nearest_m, protocol))
     penalties = float(multipliers[0]), weighted(multipliers[1:]) or 0.0
     return {
-        "nearest_start_m": None if first["failed"] else np.linalg.norm(starts - endpoint, axis=1).min(),
+        "nearest_start_m": None if first["failed"] else float(nearest_m),
         "stage2": stage2,
         "score": combine(first["score"], stage2, scoring.aggregation, penalties),
         "failures": sum(row["failed"] for row in (first, *second)),
         "effective_starts": 1 / (weights @ weights),
-        "uniform_weights": uniform,
+        "uniform_weights": bool(uniform),
         "starts": [row["start"] for row in second],
         "weights": weights.tolist(),
         **{f"stage2_{term}": weighted(values[1:]) for term, values in terms.items()},

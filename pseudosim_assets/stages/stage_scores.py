@@ -40,7 +40,7 @@ class StageScores(Stage):
     """The sub-scores and the score of every plan, under each protocol."""
 
     name = "stage_scores"
-    logic = 1
+    logic = 2
     needs = ("planner_outputs",)
     schema = pa.schema(
         {
@@ -52,7 +52,7 @@ class StageScores(Stage):
             "failed": pa.bool_(),
             **{f"raw_{term}": pa.float64() for term in FORGIVABLE},
             **dict.fromkeys(("simulated_x", "simulated_y", "submitted_x", "submitted_y"), pa.float64()),
-            **dict.fromkeys(("progress_m", "tracking_error_m"), pa.float64()),
+            **dict.fromkeys(("simulated_heading", "simulated_speed", "progress_m", "tracking_error_m"), pa.float64()),
             "reverses": pa.bool_(),
         }
     )
@@ -123,8 +123,7 @@ def _judge(case: "Case", plans: Sequence[Row], protocol: str, origin: np.ndarray
     poses = [np.array(plan["poses"]) for plan in plans]
     partners = None if case.partner is None else [np.array(plan["partner_poses"]) for plan in plans]
     scores = score_case(case, poses, partners, protocol)
-    ends = np.zeros((2, len(plans), 3))
-    ends[0, :, :2], ends[1] = scores.endpoint, [plan[-1] for plan in poses]
+    ends = np.array([np.column_stack([scores.endpoint, scores.end_heading]), [plan[-1] for plan in poses]])
     if case.stage == 2:
         ends = to_world(ends, to_local(case.scene.pose, origin))
     columns = {
@@ -132,6 +131,8 @@ def _judge(case: "Case", plans: Sequence[Row], protocol: str, origin: np.ndarray
         **{f"raw_{term}": scores.raw[term] for term in FORGIVABLE},
         "simulated_x": ends[0, :, 0],
         "simulated_y": ends[0, :, 1],
+        "simulated_heading": ends[0, :, 2],
+        "simulated_speed": scores.end_speed,
         "submitted_x": ends[1, :, 0],
         "submitted_y": ends[1, :, 1],
         "progress_m": scores.progress_m,

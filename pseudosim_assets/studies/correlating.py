@@ -13,10 +13,11 @@ from pseudosim.threads import available
 from pseudosim_assets import library, models
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
+from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings, read_settings
-from pseudosim_assets.resources.store import PENDING, WHOLE, Stored
+from pseudosim_assets.resources.store import PENDING, WHOLE, Inputs, Stored
 from pseudosim_assets.studies import results
 from pseudosim_assets.studies.design import Study, entrants_of, logs_of, models_of, shards_of
 from pseudosim_assets.studies.gathering import EVIDENCE, Task, gather_shard, release
@@ -25,6 +26,8 @@ from pseudosim_assets.survey import open_memo
 
 if TYPE_CHECKING:
     from pseudosim.studies.sample import Sample
+
+_LOGIC = 1  # of the analysis
 
 
 def correlate(home: Home, study: Study, progress: Progress) -> tuple[results.Finished, Outcome]:
@@ -43,10 +46,14 @@ def correlate(home: Home, study: Study, progress: Progress) -> tuple[results.Fin
     tasks = [Task(home, study.name, shard, study.library, version, settings.starts, entrants) for shard in shards]
     memo.save()
     outcome.computed[EVIDENCE] = _gather(tasks, settings, memo, progress)
-    with progress.working("Correlating"):
-        inputs = results.inputs_of(settings, ("starts", "scoring"), study.source, logs)
-        finished = _report(study, tasks, settings, inputs)
-    outcome.computed[CORRELATION] = finished.part.facts["scenes"]
+    inputs = results.inputs_of(settings, ("starts", "scoring"), study.source, logs)
+    evidence = digest(_LOGIC, asdict(study), [[part.version for part in task.fresh(memo).values()] for task in tasks])
+    finished = results.find(home, memo, CORRELATION, study.name)
+    is_current = finished and (finished.part.inputs, finished.part.facts["evidence"]) == (inputs, evidence)
+    if not (finished and is_current and results.page_path(home, CORRELATION, study.name).is_file()):
+        with progress.working("Correlating"):
+            finished = _report(study, tasks, settings, inputs, evidence)
+        outcome.computed[CORRELATION] = finished.part.facts["scenes"]
     memo.save()
     return finished, outcome
 
@@ -63,7 +70,7 @@ def _gather(tasks: Sequence[Task], settings: Settings, memo: Memo, progress: Pro
     return done
 
 
-def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: dict[str, str]) -> results.Finished:
+def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: Inputs, evidence: str) -> results.Finished:
     from pseudosim.reports.correlation import correlation_page
     from pseudosim.studies.correlation import ALL, analyse
     from pseudosim.studies.methods import configured
@@ -83,6 +90,7 @@ def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: dic
         "study": study.name,
         "source": study.source,
         "request": asdict(study),
+        "evidence": evidence,
         "scenes": sum(len(sample.scenes) for sample in samples.values()),
         "summary": {
             "held-out logs": findings.headline,

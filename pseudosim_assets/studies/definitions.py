@@ -28,6 +28,8 @@ def run_study(home: Home, work: Work, progress: Progress) -> tuple[Finished, Out
     """As the command line runs one: Dagster's history is told afterwards."""
     with alone(home, progress):
         study, outcome = _published(home, work, progress)
+        if not +outcome.computed:
+            return study, outcome
         with open_history(home) as instance:
             instance.add_dynamic_partitions(str(STUDIES[study.asset].name), [key_of(study.name)])
             event = dg.AssetMaterialization(study.asset, partition=key_of(study.name), metadata=_page(home, study))
@@ -54,8 +56,8 @@ def _page(home: Home, study: Finished) -> dict[str, Any]:
 
 
 def _last_request(home: Home, asset: str, name: str) -> dict[str, Any] | None:
-    studies = results.finished(home, open_memo(home))
-    return next((study.part.facts["request"] for study in studies if study[:2] == (asset, name)), None)
+    study = results.find(home, open_memo(home), asset, name)
+    return study.part.facts["request"] if study else None
 
 
 @dg.asset(

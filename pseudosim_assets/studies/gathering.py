@@ -1,7 +1,8 @@
 """Collects a study's evidence: a file per shard of scenes, with a part per planner."""
 
+import sys
 from collections.abc import Sequence
-from contextlib import chdir, suppress
+from contextlib import chdir, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -73,9 +74,11 @@ def gather_shard(task: Task) -> int:
             subjects.append(Subject(log, log.scene(token), bank))
     record = {name: part for name, part in task.fresh(Memo()).items() if not part.facts.get("failures")}
     tables = {name: table for name, table in Stored(task.path).tables().items() if name in record} if record else {}
-    missing = {entrant.name: _loaded(entrant) for entrant in task.entrants if entrant.name not in record}
     nothing, wanted = pa.table({"log": pa.array([], pa.string())}), task.wanted
-    for name, table in (gather(subjects, missing) if subjects else dict.fromkeys(missing, nothing)).items():
+    with redirect_stdout(sys.stderr):  # a planner's prints are no part of the result
+        missing = {entrant.name: _loaded(entrant) for entrant in task.entrants if entrant.name not in record}
+        gathered = gather(subjects, missing) if subjects and missing else dict.fromkeys(missing, nothing)
+    for name, table in gathered.items():
         facts = {"failures": failures(table) if subjects else 0}
         tables[name], record[name] = table, store.make_part(wanted[name], table, facts, {})
     tables[WHOLE], record[WHOLE] = nothing, store.make_part(wanted[WHOLE], nothing, {"filtered": filtered}, {})

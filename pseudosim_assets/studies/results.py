@@ -67,6 +67,10 @@ def finished(home: Home, memo: Memo) -> Iterator[Finished]:
                     yield Finished(asset, record[WHOLE].facts["study"], record[WHOLE])
 
 
+def find(home: Home, memo: Memo, asset: str, name: str) -> Finished | None:
+    return next((study for study in finished(home, memo) if (study.asset, study.name) == (asset, name)), None)
+
+
 def tables_of(home: Home, study: Finished) -> dict[str, pa.Table]:
     stored = Stored(home.result(study.asset, study.name)).tables()
     return {name: stored[name].select(schema.names) for name, schema in TABLES[study.asset].items()}

@@ -1,11 +1,13 @@
 """Each rule, kept and broken, in a built street."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from pseudosim import Scorer
 from pseudosim.metrics.protocols import PROTOCOLS
-from pseudosim.metrics.two_stage import combine, start_weights
+from pseudosim.metrics.two_stage import combine, makes_progress, start_weights, within_reach
 from pseudosim.scene.tracks import Kind
 from tests.engine.street import ONCOMING, RIGHT, Actor, plan, scene
 
@@ -138,6 +140,34 @@ def test_weights_fall_back_only_under_the_official_protocol():
     assert (weights.tolist(), fell_back) == ([1, 0], False)
     weights, _ = start_weights(np.array([[0.0, 0.0], [0.0, 0.5]]), np.zeros(2), 0.1, PROTOCOLS["navsim-v2"])
     assert weights[1] / weights[0] == pytest.approx(np.exp(-1.25))
+
+
+def test_our_protocol_counts_only_the_first_two_seconds_of_a_start():
+    def collisions(distance, synthetic):
+        real = scene(Actor(distance))
+        start = replace(real, **{name: getattr(real, name)[:4] for name in ("times_us", "ego", "commands")})
+        scorer = Scorer(start if synthetic else real, "pseudosim-v1")
+        hits = [violation for violation in scorer.explain(plan()).violations if violation.rule == "nc"]
+        return scorer.score([plan()]).nc[0], len(hits)
+
+    assert collisions(20, synthetic=True) == (0, 1)
+    assert collisions(35, synthetic=True) == (1, 0)
+    assert collisions(35, synthetic=False)[1] == 1
+
+
+def test_our_protocol_weighs_speed_and_heading_in_the_frame_of_the_start():
+    ours, north = PROTOCOLS["pseudosim-v1"], np.pi / 2
+    starts = np.array([[0, 0, north, 8], [0, 5, north, 8], [1, 0, north, 8], [0, 0, north + 0.2, 8], [0, 0, north, 6]])
+    weights, _ = start_weights(starts, starts[0], 0.1, ours)
+    assert weights[1:] / weights[0] == pytest.approx([np.exp(-0.5)] * 4)
+
+
+def test_only_our_protocol_fails_a_stall_and_distrusts_a_far_bank():
+    first, second, far = np.array(0.1), np.array([0.2, 0.4]), np.array([4.0, 6.0])
+    assert makes_progress(first, second, PROTOCOLS["pseudosim-v1"]).tolist() == [False, True]
+    assert makes_progress(first, second, PROTOCOLS["paper"]).all()
+    assert within_reach(second, first, far, PROTOCOLS["pseudosim-v1"]).tolist() == [0.2, 0.1]
+    assert within_reach(second, first, far, PROTOCOLS["paper"]).tolist() == [0.2, 0.4]
 
 
 def test_aggregations():

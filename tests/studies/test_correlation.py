@@ -1,0 +1,154 @@
+"""The correlation study, small, through the command line."""
+
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import stats
+
+from pseudosim.errors import InputError
+from pseudosim.studies import evidence
+from pseudosim.studies.agreement import estimate, pearson, resampled_means, spearman
+from pseudosim.studies.correlation import analyse
+from pseudosim.studies.methods import ABLATIONS
+from pseudosim.studies.population import LEFT_OUT, population
+from pseudosim.studies.rescoring import Rescorer
+from pseudosim.studies.sample import Sample
+from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.settings import write_setting
+from pseudosim_assets.resources.store import WHOLE, Stored
+from pseudosim_assets.resources.warehouse import query
+from tests.workflow import support
+from tests.workflow.support import calls, column, invoke, invoke_json
+
+STUDY = ("study", "correlation", "--small", "--scenes", 4)
+
+
+@pytest.fixture(scope="module")
+def studied(tmp_path_factory):
+    root = tmp_path_factory.mktemp("studied")
+    support.write_inputs(root, logs=4)
+    home = support.register(root, ["idm"])
+    write_setting(home, "scenes.every", "1")
+    invoke(home, *STUDY)
+    return home
+
+
+@pytest.fixture
+def home(studied, tmp_path):
+    return Home.open(shutil.copytree(studied.root, tmp_path / "home"))
+
+
+def sample_of(home):
+    shards = [Stored(path).tables() for path in sorted(home.store.glob("study_evidence/*/*.parquet"))]
+    return Sample.of({name: pa.concat_tables(own[name] for own in shards) for name in shards[0] if name != WHOLE})
+
+
+def test_the_population_is_the_papers():
+    families = [member.family for member in population()]
+    counts = {family: families.count(family) for family in families}
+    expected = {"constant-kinematics": 10, "idm": 15, "pdm-closed": 15, "plan-cnn": 22, "urban-driver": 24}
+    assert counts == expected | {"baseline": 2}
+    assert len({member.spec for member in population()}) == 88
+
+
+def test_correlations_equal_scipys_and_the_interval_resamples_whole_logs():
+    random = np.random.default_rng(1)
+    a, b = random.integers(5, size=(2, 20)).astype(float)
+    assert pearson(a, b) == pytest.approx(stats.pearsonr(a, b)[0])
+    assert spearman(a, b) == pytest.approx(stats.spearmanr(a, b)[0])
+    assert estimate(pearson(np.ones((3, 20)), b), logs=9) == (None, None, None)
+    scores, logs = random.random((6, 8)), np.arange(8)
+    np.testing.assert_allclose(resampled_means(scores, logs), resampled_means(scores.repeat(5, 1), logs.repeat(5)))
+
+
+def test_the_report_can_be_recomputed_from_the_tables(studied):
+    rows = query(
+        studied,
+        """select split, method, pearson, planners, corr(score, driven) as again, count(*) as counted
+           from correlation_reports join correlation_planners using (study, split, method)
+           join (select split, planner, avg(score) as driven from study_drives group by all) using (split, planner)
+           where family <> 'baseline' group by all""",
+    )
+    assert {row["split"] for row in rows} == {"selection", "held-out"}
+    assert {"paper", "selected", "displacement error", "hybrid"} <= {row["method"] for row in rows}
+    for row in rows:
+        assert (row["pearson"], row["planners"]) == (pytest.approx(row["again"]), row["counted"])
+    assert column(studied, "select max(n) from (select count(distinct split) n from study_drives group by log)") == [1]
+    assert column(studied, "select count(*) from closed_loop_scores") == [4 * len(population(small=True))]
+
+
+@pytest.mark.parametrize("protocol", ["paper", "pseudosim-v1"])
+def test_the_study_scores_as_the_workflow_does(home, protocol):
+    sample = sample_of(home)
+    for term in ("lk", "ec"):
+        write_setting(home, f"scoring.weights.{term}", "0")
+    scenes = [word for scene in sample.scenes for word in ("--scene", scene)]
+    others = [sample.planners[row] for row in (0, 1, -1)]
+    planners = [word for planner in others for word in ("--planner", planner)]
+    invoke(home, "run", "--protocol", protocol, "--closed-loop", *scenes, *planners)
+    rows = query(
+        home,
+        """select planner, scene, final_scores.score, closed_loop_scores.score as driven
+           from final_scores join closed_loop_scores using (planner, scene)
+           anti join (from stage_scores where tlc < 1) using (planner, scene)""",
+    )
+    scores = Rescorer(sample).scores(next(method for method in ABLATIONS if method.name == protocol))
+    assert len(rows) >= 8
+    for row in rows:
+        place = sample.planners.index(row["planner"]), sample.scenes.tolist().index(row["scene"])
+        assert scores[place] == pytest.approx(row["score"], abs=1e-4)
+        assert sample.first["closed_score"][place] == pytest.approx(row["driven"], abs=1e-6)
+
+
+def test_a_new_aggregation_calls_no_planner_and_no_simulator(home, monkeypatch):
+    monkeypatch.delattr(evidence, "gather")
+    assert invoke_json(home, *STUDY)[0]["computed"] == {}
+    write_setting(home, "scoring.aggregation", "mean")
+    assert invoke_json(home, "status")["correlation_reports"] == {"fresh": 0, "stale": 4, "missing": 0}
+    (report,) = invoke_json(home, *STUDY)
+    assert report["computed"] == {"correlation_reports": 4}
+    held_out = {row["method"]: row["pearson"] for row in report["rows"] if row["split"] == "held-out"}
+    assert held_out["configured"] == held_out["mean"] != held_out["paper"]
+    assert report["caution"].startswith("Only 3 held-out scenes")
+
+
+def test_a_users_planner_joins_and_is_run_again_only_when_it_changes(home):
+    joined = (*STUDY, "--planner", f"{home.root}/cruise.py:Cruise")
+    chosen = invoke_json(home, *STUDY)[0]["selected"]
+    assert invoke_json(home, *joined)[0]["selected"] == chosen
+    assert calls(home) > 4 * 79
+    assert column(home, "select distinct planners from correlation_reports") == [10]
+    invoke(home, *joined)
+    assert calls(home) == 0
+    (home.root / "pace.txt").write_text("0.5")
+    invoke(home, *joined)
+    assert calls(home) > 0
+    with pytest.raises(InputError, match="human cannot join"):
+        invoke(home, *STUDY, "--planner", "human")
+
+
+def test_held_out_logs_and_the_left_out_family_have_no_say_in_the_selection(studied):
+    sample, changed = sample_of(studied), sample_of(studied)
+    families = {spec: LEFT_OUT if family == "idm" else family for family, spec in population(small=True)}
+    winner = analyse({"selection": sample, "held-out": sample}, families).winner
+    changed.first["closed_score"][[families[name] == LEFT_OUT for name in changed.planners]] = 0
+    assert analyse({"selection": changed, "held-out": sample}, families).winner == winner
+    changed.first["closed_score"][:] = 1 - sample.first["closed_score"]
+    assert analyse({"selection": sample, "held-out": changed}, families).winner == winner
+    assert analyse({"selection": changed, "held-out": sample}, families).winner != winner
+
+
+def test_a_damaged_shard_is_gathered_again(home):
+    before = query(home, "from correlation_reports order by all")
+    shard = min(home.store.glob("study_evidence/*/*.parquet"), key=lambda path: path.stat().st_size)
+    shard.write_bytes(shard.read_bytes()[:500])
+    assert invoke_json(home, *STUDY)[0]["computed"]["study_evidence"] == 1
+    assert query(home, "from correlation_reports order by all") == before
+
+
+def test_one_log_is_refused(tmp_path):
+    support.write_inputs(tmp_path, logs=1)
+    with pytest.raises(InputError, match="needs two logs"):
+        invoke(support.register(tmp_path, []), *STUDY)
