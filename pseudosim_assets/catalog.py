@@ -119,7 +119,9 @@ def _folders_in(handle: LogHandle) -> list[str]:
 def _sensor_folders(recording: Recording | None) -> set[Path]:
     if recording is None or not recording.images:
         return set()
-    return {path.parent for captures in (*recording.images.values(), recording.sweeps) for path in captures.paths}
+    masks = {camera.ego_mask.parent for camera in recording.rig.cameras if camera.ego_mask}
+    folders = {path.parent for files in (*recording.images.values(), recording.sweeps) for path in files.paths}
+    return masks | folders | {folder.parent.parent / "ego_masks" for folder in folders}  # nuPlan's may be drawn later
 
 
 def _with_unique_ids(logs: Iterable[LogEntry]) -> Iterator[LogEntry]:

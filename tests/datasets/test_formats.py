@@ -103,8 +103,11 @@ def test_openscene_sensors(openscene):
     (blobs / SHORT / "3.pcd").write_bytes(
         header + np.array([(1, 2, 3, 9), (4, 5, 6, 9)], "f4,f4,f4,u1").tobytes() + b"\0"
     )
+    (blobs / "ego_masks").mkdir()
+    (blobs / "ego_masks/cam_l0.png").touch()
     log = open_dataset(openscene).log(SHORT)
     views = log.scene_at(3).views
+    assert [camera.name for camera in views.rig.cameras if camera.ego_mask] == ["cam_l0"]
     assert views.images["cam_l0"][3] == blobs / frames[3]["cams"]["CAM_L0"]["data_path"]
     assert log.recording.read_sweep(views.sweeps[3]).tolist() == [[1, 2, 3], [4, 5, 6]]
 

@@ -12,6 +12,12 @@ CAMERAS = ("cam_f0", "cam_l0", "cam_l1", "cam_l2", "cam_r0", "cam_r1", "cam_r2",
 IMAGE_SIZE = (1920, 1080)
 
 
+def ego_mask(sensors: Path, camera: str) -> Path | None:
+    """nuPlan has none, but a user may draw one for its car."""
+    path = sensors / "ego_masks" / f"{Path(camera).name}.png"
+    return path if path.is_file() else None
+
+
 def read_pcd(path: Path) -> np.ndarray:
     """The records of a binary point cloud file, with its own field names."""
     with reading(path):

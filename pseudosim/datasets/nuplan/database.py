@@ -14,7 +14,7 @@ from pseudosim.datasets.dataset import SearchableLog
 from pseudosim.datasets.derive.keyframes import without_broken
 from pseudosim.datasets.derive.route import routes_and_commands
 from pseudosim.datasets.nuplan import labels
-from pseudosim.datasets.nuplan.blobs import CAMERAS, read_sweep
+from pseudosim.datasets.nuplan.blobs import CAMERAS, ego_mask, read_sweep
 from pseudosim.datasets.nuplan.frames import blob
 from pseudosim.datasets.nuplan.geopackage import connect
 from pseudosim.datasets.nuplan.maps import find_maps, load_map, map_files
@@ -160,7 +160,7 @@ def _recording(database: sqlite3.Connection, folder: Path, origin: Path) -> Reco
     ).fetchall():
         mount = transforms(calibration(rotation, "rotation", 4), calibration(translation, "translation", 3))
         lens, distortion = calibration(lens, "intrinsic", 3, 3), calibration(distortion, "distortion", 5)
-        cameras.append(Camera(name, width, height, lens, distortion, mount))
+        cameras.append(Camera(name, width, height, lens, distortion, mount, ego_mask(folder, name)))
         images[name] = captures("select timestamp, filename_jpg from image where camera_token = ?", token)
     rows = database.execute(f"select timestamp, {_POSE} from ego_pose group by timestamp order by timestamp").fetchall()
     poses = numbers([row[1:] for row in rows], "ego_pose", -1, 7)

@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from pseudosim.datasets.checks import ascending, numbers, reading
 from pseudosim.datasets.dataset import SearchableLog
 from pseudosim.datasets.nuplan import frames as parts
 from pseudosim.datasets.nuplan import labels
-from pseudosim.datasets.nuplan.blobs import CAMERAS, read_sweep
+from pseudosim.datasets.nuplan.blobs import CAMERAS, ego_mask, read_sweep
 from pseudosim.datasets.nuplan.frames import Frame
 from pseudosim.datasets.nuplan.maps import find_maps, load_map, map_files
 from pseudosim.datasets.pickles import SIZE_LIMIT, load_pickle
@@ -93,7 +93,8 @@ def _recording(folder: Path, frames: Sequence[Frame], times_us: Ints, ego_to_wor
 
     entries = {name: [frame["cams"].get(name.upper()) or {} for frame in frames] for name in CAMERAS}
     entries = {name: listed for name, listed in entries.items() if any(listed)}
-    rig = SensorRig(tuple(parts.camera(name, next(filter(None, listed))) for name, listed in entries.items()))
+    cameras = (parts.camera(name, next(filter(None, listed))) for name, listed in entries.items())
+    rig = SensorRig(tuple(replace(camera, ego_mask=ego_mask(folder, camera.name)) for camera in cameras))
     images = {name: captures([entry.get("data_path") for entry in listed]) for name, listed in entries.items()}
     sweeps = captures([frame.get("lidar_path") for frame in frames])
     return Recording(rig, times_us, ego_to_world, images, sweeps, read_sweep)
