@@ -38,7 +38,7 @@ def official(python: str, shared: Path, scenarios: list[str]) -> pd.DataFrame:
         logs = {scenario.partition(":")[0] for scenario in scenarios}
         for step in ([*run, "--planner", *PLANNERS], ["collect", "--out", folder, "--scores-only", "--log", *logs]):
             command = [*script, *step, "--work", folder]
-            subprocess.run(command, check=True, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"OMP_NUM_THREADS": "1"})
         return pd.read_parquet(Path(folder, "runs.parquet"))
 
 

@@ -41,7 +41,7 @@ def official(python: str, shared: Path, every: int) -> pd.DataFrame:
         (data / "maps").chmod(0o755)  # the official map reader writes locks there
         inputs = [data, shared / "golden", shared / "data/vocabulary/8192.npy", report, "--every", str(every)]
         command = [python, shared / "golden/official_navsim.py", "time", *inputs]
-        subprocess.run(command, check=True, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"OMP_NUM_THREADS": "1"})
         times = json.loads(report.read_text())
     theirs = pd.DataFrame(times["samples"]).set_index("token")
     return theirs.assign(batch_each_s=theirs.batch_simulate_and_score_s / times["batch_size"])
