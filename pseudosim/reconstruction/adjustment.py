@@ -1,5 +1,5 @@
-"""Bundle adjustment of a rig: one pose per frame and one mounting per camera, from SIFT matches between pairs of
-training images. Each match has an inverse depth, which is eliminated, and the LiDAR's links supply the scale."""
+"""Bundle adjustment of a rig: a pose per frame, and a mounting and a clock per camera, from SIFT matches between pairs
+of training images. Each match has an inverse depth, which is eliminated, and the LiDAR's links supply the scale."""
 
 from dataclasses import replace
 from itertools import product
@@ -21,6 +21,7 @@ TOLERANCES_PX = (4.0, 2.0, 1.0, 0.7, 0.5, 0.5)  # one round each
 NOISE_PX = 0.7
 NEAREST_M = 1.5
 MOUNTING = np.diag(1 / np.array([0.01] * 3 + [0.01] * 3) ** 2)  # how well a calibration is known: radians, metres
+OWN_CLOCK_S, LENT_CLOCK_S = 0.002, 0.02  # an image's timestamp, or the sweep's in its place, as in OpenScene
 
 
 class Matches(NamedTuple):
@@ -31,23 +32,34 @@ class Matches(NamedTuple):
 
 def adjusted(footage: Footage, graph: SceneGraph, links: list[Link]) -> SceneGraph:
     pairs, calibrated, frames = _matches(footage, graph), graph.mounts, len(graph.ego)
+    first_mount, first_clock = 6 * frames, 6 * (frames + len(calibrated))
+    mounts, clocks = slice(first_mount, first_clock), slice(first_clock, None)
+    lent = all(photo.time_us == footage.times_us[photo.frame] for photo in footage.training)
+    trust = (LENT_CLOCK_S if lent else OWN_CLOCK_S) ** -2
     for tolerance in TOLERANCES_PX:
-        hessian, slope = normal_equations(graph.ego, footage.ego, links, 6 * len(calibrated))
-        hessian[6 * frames :, 6 * frames :] = np.kron(np.eye(len(calibrated)), MOUNTING)
-        slope[6 * frames :] = (twist(np.linalg.inv(calibrated) @ graph.mounts) @ MOUNTING).ravel()
+        hessian, slope = normal_equations(graph.ego, footage.ego, links, 7 * len(calibrated))
+        hessian[mounts, mounts] = np.kron(np.eye(len(calibrated)), MOUNTING)
+        slope[mounts] = (twist(np.linalg.inv(calibrated) @ graph.mounts) @ MOUNTING).ravel()
+        hessian[clocks, clocks], slope[clocks] = np.eye(len(calibrated)) * trust, graph.clock_s * trust
         for pair in pairs:
             a, b = pair.first, pair.second
             errors, jacobian = _linearised(pair, graph, footage.lenses[b.camera].pinhole.fx, tolerance)
-            at = unknowns(a.frame, frames + a.camera, b.frame, frames + b.camera)
+            at = np.concatenate([[*unknowns(p.frame, frames + p.camera), first_clock + p.camera] for p in (a, b)])
             np.add.at(hessian, np.ix_(at, at), jacobian.T @ jacobian)
             np.add.at(slope, at, jacobian.T @ errors)
-        steps = motion(-np.linalg.solve(hessian, slope).reshape(-1, 6))
-        graph = replace(graph, ego=graph.ego @ steps[:frames], mounts=graph.mounts @ steps[frames:])
+        step = -np.linalg.solve(hessian, slope)
+        turns = motion(step[:first_clock].reshape(-1, 6))
+        graph = replace(
+            graph,
+            ego=graph.ego @ turns[:frames],
+            mounts=graph.mounts @ turns[frames:],
+            clock_s=graph.clock_s + step[clocks],
+        )
     return graph
 
 
 def _linearised(pair: Matches, graph: SceneGraph, focal: float, tolerance: float) -> tuple[Floats, Floats]:
-    """Weighted errors, and their derivatives by the ego pose and the mounting of either photo."""
+    """Weighted errors, and their derivatives by the ego pose, the mounting and the clock of either photo."""
     relative = np.linalg.inv(graph.camera(pair.second)) @ graph.camera(pair.first)
     turn, shift, (rays, seen) = relative[:3, :3], relative[:3, 3], pair.rays.swapaxes(0, 1)
     turned = rays @ turn.T
@@ -65,12 +77,13 @@ def _linearised(pair: Matches, graph: SceneGraph, focal: float, tolerance: float
     by_second = project @ np.concatenate([skew(points), -nearness[..., None] * np.eye(3)], 2)
     blocks = []
     for photo, by_camera in (pair.first, by_first), (pair.second, by_second):
-        blocks += [by_camera @ adjoint(np.linalg.inv(photo.slip @ graph.mounts[photo.camera])), by_camera]
+        by_clock = by_camera @ adjoint(np.linalg.inv(graph.mounts[photo.camera])) @ photo.velocity[:, None]
+        blocks += [by_camera @ adjoint(np.linalg.inv(graph.seat(photo))), by_camera, by_clock]
     # An error along the epipolar line is the depth's to explain, unless the camera hardly moved.
     line = project @ shift
     across = np.eye(2) - line[:, :, None] * line[:, None] / (np.square(line).sum(1) + 4)[:, None, None]
     weight = across / (NOISE_PX * (1 + np.square(errors).sum(1) / (2 * tolerance) ** 2))[:, None, None]
-    return (weight @ errors[..., None]).ravel(), (weight @ np.concatenate(blocks, 2)).reshape(-1, 24)
+    return (weight @ errors[..., None]).ravel(), (weight @ np.concatenate(blocks, 2)).reshape(-1, 26)
 
 
 def _matches(footage: Footage, graph: SceneGraph) -> list[Matches]:

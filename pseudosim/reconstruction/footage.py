@@ -8,7 +8,7 @@ import numpy as np
 from pseudosim.errors import InputError
 from pseudosim.reconstruction.faults import Unusable
 from pseudosim.reconstruction.lenses import Lens, Picture
-from pseudosim.reconstruction.rigid import poses_at
+from pseudosim.reconstruction.rigid import poses_at, twist
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.stretches import MARGIN_US, Stretch, recording_of
 from pseudosim.scene.arrays import Bools, Floats, Ints
@@ -28,6 +28,7 @@ class Photo:
     camera: int
     time_us: int
     slip: Floats  # (4, 4) the ego at the exposure, seen from the ego at the frame's time
+    velocity: Floats  # (6,) the ego's twist per second at the exposure
     path: Path | None
     picture: Picture | None = None  # undistorted
     fault: str | None = None  # a faulty photo is not trained on
@@ -104,18 +105,20 @@ def _photos(recording: Recording, stretch: Stretch, camera: int, chosen: Ints, e
     if not len(near):
         raise Unusable(f"missing frames: {name} has no image with a timestamp in this part of the drive")
     if (np.diff(captures.times_us[near]) <= 0).any():
-        raise Unusable(
-            f"bad timestamps: those of {name} repeat or run backwards",
-        )
+        raise Unusable(f"bad timestamps: those of {name} repeat or run backwards")
     period = min(np.median(np.diff(sweeps)), MARGIN_US)
     if len(captures.times_us) == len(sweeps) and (np.abs(captures.times_us - sweeps) < period).all():
         picks = chosen  # triggered by the LiDAR, even if half a period away
     else:
         picks = near[np.abs(captures.times_us[near] - sweeps[chosen, None]).argmin(1)]
     times = captures.times_us[picks]
-    slips = np.linalg.inv(ego) @ poses_at(times, recording.pose_times_us, recording.ego_to_world)
+    before, at, after = (
+        poses_at(times + step, recording.pose_times_us, recording.ego_to_world) for step in (-50_000, 0, 50_000)
+    )
+    slips, velocities = np.linalg.inv(ego) @ at, twist(np.linalg.inv(before) @ after) / 0.1
     photos = [
-        Photo(frame, camera, int(times[frame]), slips[frame], captures.paths[pick]) for frame, pick in enumerate(picks)
+        Photo(frame, camera, int(times[frame]), slips[frame], velocities[frame], captures.paths[pick])
+        for frame, pick in enumerate(picks)
     ]
     gaps = np.abs(times - sweeps[chosen])
     for photo in photos:

@@ -8,7 +8,7 @@ from pseudosim.reconstruction.actors import Actors, between, owners, silhouettes
 from pseudosim.reconstruction.footage import Footage, Photo
 from pseudosim.reconstruction.lenses import in_view
 from pseudosim.reconstruction.rasterisers.base import Pinhole, Shot
-from pseudosim.reconstruction.rigid import moved, upright
+from pseudosim.reconstruction.rigid import motion, moved, upright
 from pseudosim.scene.arrays import Bools, Floats, Ints
 
 WORLD, GROUND, SKY, FIRST_ACTOR = range(4)  # nodes
@@ -19,11 +19,16 @@ class SceneGraph:
     times_us: Ints  # (F,)
     ego: Floats  # (F, 4, 4)
     mounts: Floats  # (C, 4, 4) camera to ego
+    clock_s: Floats  # (C,) an image was taken this much later than its timestamp says
     lag_s: Floats  # (C,) an image shows the actors where their boxes are this much later
     actors: Actors
 
+    def seat(self, photo: Photo) -> Floats:
+        """The camera at its exposure, seen from the ego at the frame's time."""
+        return photo.slip @ motion(photo.velocity * self.clock_s[photo.camera]) @ self.mounts[photo.camera]
+
     def camera(self, photo: Photo) -> Floats:
-        return self.ego[photo.frame] @ photo.slip @ self.mounts[photo.camera]
+        return self.ego[photo.frame] @ self.seat(photo)
 
     def actors_at(self, time_us: float) -> Floats:
         return between(np.array([time_us]), self.times_us, self.actors.pose.swapaxes(0, 1))[0]
@@ -46,7 +51,7 @@ class SceneGraph:
     def returns(self, photo: Photo, footage: Footage) -> np.ndarray:
         """Per pixel, the inverse depth of the nearest return in the photo's sweep, or 0."""
         pinhole = footage.lenses[photo.camera].pinhole
-        points = moved(np.linalg.inv(photo.slip @ self.mounts[photo.camera]), footage.sweeps[photo.frame])
+        points = moved(np.linalg.inv(self.seat(photo)), footage.sweeps[photo.frame])
         rows, pixels = in_view(pinhole, points)
         nearness = np.zeros((pinhole.height, pinhole.width), np.float32)
         np.maximum.at(nearness.ravel(), pixels, 1 / points[rows, 2])

@@ -18,7 +18,8 @@ def posed(log: Log, footage: Footage, settings: Settings) -> SceneGraph:
     # Boxes hold at their timestamp in some sources and at the exposure in others. Training starts halfway.
     delays = [footage.times_us[photo.frame] - photo.time_us for photo in footage.photos]
     lag_s = np.median(np.reshape(delays, (-1, len(mounts))), axis=0) * 1e-6 / 2
-    graph = SceneGraph(footage.times_us, footage.ego.copy(), mounts, lag_s, moving_actors(log, footage, footage.ego))
+    actors = moving_actors(log, footage, footage.ego)
+    graph = SceneGraph(footage.times_us, footage.ego.copy(), mounts, np.zeros(len(mounts)), lag_s, actors)
     links = odometry(footage, 0.005, 0.05)
     if settings.register:
         links = lidar_links(footage, graph)

@@ -48,7 +48,7 @@ class Refinement:
     def shot(self, photo: Photo, pinhole: Pinhole) -> Shot:
         graph, state = self._graph, self.state
         ego, mount = motion(np.array([state["ego"][0, photo.frame], state["mounts"][0, photo.camera]]))
-        camera = graph.ego[photo.frame] @ ego @ photo.slip @ graph.mounts[photo.camera] @ mount
+        camera = graph.ego[photo.frame] @ ego @ graph.seat(photo) @ mount
         actors = graph.actors_at(self._time_us(photo)) + state["actors"][0, photo.frame]
         return shot_of(pinhole, camera, actors, graph.actors.present(graph.times_us[photo.frame]))
 
@@ -69,7 +69,7 @@ class Refinement:
         ]
         if self._poses:
             by_camera = -twists[:FIRST_ACTOR].sum(0)  # actors have their own poses to correct
-            by_ego = by_camera @ adjoint(np.linalg.inv(photo.slip @ graph.mounts[camera]))
+            by_ego = by_camera @ adjoint(np.linalg.inv(graph.seat(photo)))
             slopes += [("ego", (frame,), by_ego), ("mounts", (camera,), by_camera)]
         return slopes
 
@@ -101,6 +101,7 @@ class Refinement:
             graph.times_us,
             graph.ego @ motion(bridged(state["ego"], frames)),
             graph.mounts @ motion(state["mounts"]),
+            graph.clock_s,
             graph.lag_s + state["lag"],
             replace(graph.actors, pose=graph.actors.pose + bridged(state["actors"], frames).swapaxes(0, 1)),
         )

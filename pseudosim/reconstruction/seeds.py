@@ -107,12 +107,12 @@ def _world(points: np.ndarray, path: Path, count: float) -> Gaussians:
 def _actor(points: np.ndarray, size: Floats, spacing: float, node: int) -> Gaussians:
     points = points[points[:, 2] > KERB_M - size[2] / 2]
     points = _thinned(np.concatenate([points, points * [1, -1, 1]]), spacing)  # one side stands in for the other
-    return _joined([_fitted(points, np.full(len(points), spacing), node), _core(size, node)])
+    return _joined([_fitted(points, np.full(len(points), spacing), node), _core(size, spacing, node)])
 
 
-def _core(size: Floats, node: int) -> Gaussians:
+def _core(size: Floats, spacing: float, node: int) -> Gaussians:
     """A body and a cabin inside the box, so that an actor is solid from a side that the drive never saw."""
-    counts = 8, 4, 5
+    counts = np.rint(size * CORE / max(spacing, 0.3)).astype(int).clip(2, [8, 4, 5]).tolist()
     places = (np.indices(counts).reshape(3, -1).T + 0.5) / counts - 0.5
     places = places[(places[:, 2] < 0.1) | (np.abs(places[:, 0]) < 0.3)]
     cell = size * CORE / counts

@@ -10,8 +10,8 @@ from pseudosim.errors import InputError
 class Settings:
     pixels: int = 130_000  # images shrink by the least whole factor that leaves no more
     frames: int = 100  # at most this many moments of the drive are used
-    steps: int = 10_000  # one image each
-    gaussians: int = 300_000
+    steps: int = 12_000  # one image each
+    gaussians: int = 400_000
     held_out_every: int = 8  # every nth frame is kept from training, to measure on
     register: bool = True  # LiDAR registration
     adjust: bool = True  # bundle adjustment
@@ -27,7 +27,7 @@ class Settings:
 
 PRESETS = {
     "tiny": Settings(6000, 16, 320, 16_000, lpips=False),
-    "quick": Settings(58_000, 36, 2400, 100_000, lpips=False),
+    "quick": Settings(58_000, 48, 7000, 200_000, lpips=False),
     "standard": Settings(),
     "full": Settings(530_000, 160, 16_000, 1_200_000),
 }

@@ -22,7 +22,7 @@ def contact_sheet(studio: Studio, time_us: int, height: int = 180) -> Picture:
     columns = []
     for camera, lens in enumerate(studio.lenses):
         recorded, taken_us = studio.recorded(camera, int(graph.times_us[frame] - max(graph.lag_s[camera], 0) * 1e6))
-        ego = poses_at(np.array([taken_us]), graph.times_us, graph.ego)[0]
+        ego = poses_at(np.array([taken_us + int(graph.clock_s[camera] * 1e6)]), graph.times_us, graph.ego)[0]
         moment = studio.logged(reconstruction.logged[frame], int(taken_us + graph.lag_s[camera] * 1e6))
         pictures = {f"{lens.camera.name}, recorded": recorded} | {
             label: studio.image(moment._replace(ego=ego @ upright(np.array([0, aside, 0, 0]))), camera)

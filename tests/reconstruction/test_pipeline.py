@@ -23,6 +23,7 @@ from pseudosim.reconstruction.rasterisers.cuda import GsplatRasteriser
 from pseudosim.reconstruction.registration import lidar_links
 from pseudosim.reconstruction.rigid import motion, twist, upright
 from pseudosim.reconstruction.settings import PRESETS, Gate, Settings
+from pseudosim.reconstruction.sky import sky_in
 from pseudosim.reconstruction.stretches import stretch_of
 from pseudosim.reconstruction.studio import Studio
 from pseudosim.scene.lights import Light, Lights
@@ -96,6 +97,29 @@ def test_bundle_adjustment_turns_a_knocked_camera_back(truth, log, stretch):
     graph.mounts[1] = graph.mounts[1] @ motion(np.array([0.012, -0.012, 0.01, 0, 0, 0]))
     mounts = adjusted(footage, graph, lidar_links(footage, graph)).mounts
     assert np.linalg.norm(twist(np.linalg.inv(truth.rig.cameras[1].to_ego) @ mounts[1])[:3]) < 0.004
+
+
+def test_bundle_adjustment_finds_when_cameras_without_timestamps_fired(log, stretch):
+    recording = log.recording
+    delays_s = [(captures.times_us[0] - recording.sweeps.times_us[0]) * 1e-6 for captures in recording.images.values()]
+    images = {
+        name: replace(captures, times_us=recording.sweeps.times_us[: len(captures.paths)])
+        for name, captures in recording.images.items()
+    }
+    untimed = replace(log, recording=replace(recording, images=images))
+    found_s = posed(untimed, read_footage(untimed, stretch, SMALL), SMALL).clock_s
+    assert np.std(found_s - delays_s) < 0.4 * np.std(delays_s)
+
+
+def test_the_sky_is_found_and_no_wall_with_it(truth, log, stretch):
+    footage = read_footage(log, stretch, SMALL)
+    graph, ours, true = posed(log, footage, replace(SMALL, register=False, adjust=False)), [], []
+    for photo in footage.training[::5]:
+        lens = footage.lenses[photo.camera]
+        ours.append(sky_in(photo, footage, graph))
+        true.append(lens.undistorted(np.isinf(truth.depth(lens.camera.name, photo.time_us)) * np.uint8(255)) > 127)
+    ours, true = (np.concatenate([mask.ravel() for mask in masks]) for masks in (ours, true))
+    assert true[ours].mean() > 0.97 and ours[true].mean() > 0.3
 
 
 def test_an_actor_shows_where_the_scene_puts_it(studio, truth, scene):
