@@ -17,17 +17,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from pseudosim_assets.resources.home import Home
 
 from pseudosim import open_dataset
 from pseudosim.datasets.town.generate import write_town
 from pseudosim.evaluation import score_case, stage_one, stage_two
 from pseudosim.planners.calling import call_planner
 from pseudosim.planners.loading import load_planner
+from pseudosim_assets.resources.home import Home
 from pseudosim_assets.workbench import kept_scenes
 
 SCENES_PER_LOG, LOG_SECONDS = 45, 28.5
 FIRST, SECOND = "constant-velocity", "stand-still"
+USERS = (
+    "from pseudosim.planners.kinematic import StandStill\n\nclass Mine(StandStill): ...\n"  # runs in its own process
+)
 
 
 class Cost(NamedTuple):
@@ -79,6 +82,8 @@ def measure(folder: Path, scenes: int, first_only: bool) -> dict[str, Cost]:
     costs |= {"status": cost_of(home, "status"), "run with nothing to do": cost_of(home, "run")}
     if not first_only:
         costs["one more planner"] = cost_of(home, "run", "--planner", SECOND)
+        (folder / "mine.py").write_text(USERS)
+        costs["one more, from a file"] = cost_of(home, "run", "--planner", f"{folder}/mine.py:Mine")
         costs["the same, engine alone"] = engine_alone(home, logs)
         cost_of(home, "config", "scoring.variance", 1)
         costs |= {"another variance": cost_of(home, "run"), "report": cost_of(home, "report")}
@@ -99,11 +104,11 @@ def main() -> None:
             first_runs.append(first := costs["first run"])
             print(f"\n{f'{scenes:,} scenes':26}{'CPU s':>8}{'wall s':>8}{'MB':>7}  of the first run's CPU")
             for name, cost in costs.items():
-                print(
-                    f"{name:26}{cost.cpu_s:8.1f}{cost.wall_s:8.1f}{cost.megabytes:7.0f}  {cost.cpu_s / first.cpu_s:6.1%}"
-                )
+                share = cost.cpu_s / first.cpu_s
+                print(f"{name:26}{cost.cpu_s:8.1f}{cost.wall_s:8.1f}{cost.megabytes:7.0f}  {share:6.1%}")
             if engine := costs.get("the same, engine alone"):
-                print(f"One more planner costs {costs['one more planner'].cpu_s / engine.cpu_s:.2f}× the engine's CPU.")
+                for name in ("one more planner", "one more, from a file"):
+                    print(f"{name}: {costs[name].cpu_s / engine.cpu_s:.2f}× the engine's CPU", flush=True)
             else:
                 growth = [
                     f"{name} {now / base:.2f}×"
