@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from pseudosim.reports.pages import template
-from pseudosim.studies.fidelity.conditions import CONDITIONS, FULL, PIPELINES, TRUE_2
+from pseudosim.studies.fidelity.conditions import CONDITIONS, FEW_LOGS, FULL, PIPELINES, TRUE_2
 from pseudosim.studies.fidelity.findings import Subject
 
 Row = Mapping[str, Any]
 _MOST_SHOWN = 3  # observations of each planner
-_FEW_LOGS = 8
 
 
 def fidelity_page(study: str, preset: str, rows: Sequence[Row], subjects: Sequence[Subject]) -> str:
@@ -25,7 +24,7 @@ def fidelity_page(study: str, preset: str, rows: Sequence[Row], subjects: Sequen
         subjects=subjects,
         kept=kept,
         logs=logs,
-        few_logs=logs < _FEW_LOGS,
+        few_logs=logs < FEW_LOGS,
         planners=planners,
         pipelines=PIPELINES,
         conditions=[name for name in CONDITIONS if any(row["condition"] == name for row in rows)],

@@ -58,7 +58,7 @@ def fidelity(
 
 
 def _print_conditions(rows: list[dict[str, Any]]) -> None:
-    from pseudosim.studies.fidelity.conditions import FULL, REAL_TWIN
+    from pseudosim.studies.fidelity.conditions import FEW_LOGS, FULL, REAL_TWIN
 
     def change(row: dict[str, Any]) -> str | None:
         interval = " ({change_low:+.3f} to {change_high:+.3f})" * (row["logs"] > 1)
@@ -74,3 +74,5 @@ def _print_conditions(rows: list[dict[str, Any]]) -> None:
         ]
         columns = ("condition", "pipeline", "score", "mIoU", "against", "change (95% interval)")
         print_table(columns, cells, f"{planner}, {own[0]['scenes']} scenes")
+    if rows and rows[0]["logs"] < FEW_LOGS:
+        note("With so few logs the intervals are too narrow, or missing. Read these figures as a trial.", "yellow")

@@ -14,7 +14,7 @@ from pseudosim.studies.fidelity.conditions import CONDITIONS, PIPELINES, Sitting
 from pseudosim.studies.fidelity.findings import Subject, summarise
 from pseudosim.studies.fidelity.images import ray_casting
 
-QUALITY = {"full": {"psnr": 30, "ssim": 0.9, "lpips": None}, "no-poses": {"psnr": 20, "ssim": 0.7, "lpips": None}}
+LIKENESS = {"full": {"rendered-2": {"psnr": 30}}, "no-poses": {"rendered-2": {"psnr": 20}}}
 
 
 def test_a_true_image_at_the_logged_pose_is_the_recorded_one(folder, log, scenes):
@@ -44,7 +44,7 @@ def subject(log, level, conditions=CONDITIONS):
             rows.append(row | {"score": score, "weight": 1})
         else:
             rows += [row | {"score": score, "weight": 0.75}, row | {"score": 0, "weight": 0.25}]
-    return Subject(log, "scene", None, QUALITY, 0, {"mine": rows})
+    return Subject(log, "scene", evidence={"mine": rows}, likeness=LIKENESS)
 
 
 def test_differences_are_paired_and_filtered_scenes_count_nowhere():

@@ -74,7 +74,7 @@ def test_only_a_planner_that_looks_is_moved_by_rendering(home, first, learned):
         assert row["scenes"] == 1 and (row["miou"] is not None) == looks
         if row["condition"].startswith("rendered"):
             assert row["shift_m"] > 0 if looks else row["shift_m"] == row["change"] == 0
-    assert len(set(column(home, "select psnr from fidelity_reports where psnr is not null"))) == 2
+    assert len(set(column(home, "select psnr from fidelity_reports where psnr is not null"))) == 4
 
 
 def test_the_report_shows_images_and_keeps_names_as_text(home, first):

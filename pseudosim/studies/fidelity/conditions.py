@@ -6,6 +6,7 @@ FULL, NO_POSES = PIPELINES = ("full", "no-poses")
 RECORDED_1, RENDERED_1, TRUE_2, RENDERED_2 = CONDITIONS = ("recorded-1", "rendered-1", "true-2", "rendered-2")
 REAL_TWIN = {RENDERED_1: RECORDED_1, RENDERED_2: TRUE_2}  # the same observations, without a reconstruction
 PROTOCOL = "paper"
+FEW_LOGS = 8  # below this, resampling them gives intervals that are too narrow
 
 
 class Sitting(NamedTuple):

@@ -23,9 +23,10 @@ class Subject:
     log: str
     scene: str
     reason: str | None = None  # why it is filtered
-    quality: Mapping[str, Row] = field(default_factory=dict)  # by pipeline
+    quality: Mapping[str, Row] = field(default_factory=dict)  # of its reconstructions, by pipeline
     unseen_starts: int = 0
     evidence: Mapping[str, Sequence[Row]] = field(default_factory=dict)  # by planner
+    likeness: Mapping[str, Mapping[str, Row]] = field(default_factory=dict)  # by pipeline and rendered condition
 
     def rows(self, planner: str, sitting: Sitting) -> list[Row]:
         return [row for row in self.evidence[planner] if (row["condition"], row["pipeline"]) == sitting]
@@ -73,7 +74,8 @@ def _summary(
             summary |= {"reference": reference} | _spread("miou_kept", mious / _mious(other, logs))
     if condition in REAL_TWIN:
         summary["shift_m"] = _mean([row["shift_m"] for rows in own for row in rows])
-        summary |= {name: _mean([subject.quality[pipeline][name] for subject in kept]) for name in QUALITIES}
+        likenesses = [subject.likeness.get(pipeline, {}).get(condition, {}) for subject in kept]
+        summary |= {name: _mean([likeness.get(name) for likeness in likenesses]) for name in QUALITIES}
     return summary
 
 

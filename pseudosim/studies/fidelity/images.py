@@ -12,17 +12,20 @@ from pseudosim.datasets.town.truth import Truth
 from pseudosim.evaluation import Case
 from pseudosim.files import write_whole
 from pseudosim.planners.base import Planner
-from pseudosim.reconstruction.lenses import Picture
+from pseudosim.reconstruction.lenses import Lens, Picture
+from pseudosim.reconstruction.lpips import Lpips
+from pseudosim.reconstruction.quality import Quality, measured
 from pseudosim.reconstruction.rigid import heading
 from pseudosim.reconstruction.sheets import jpeg
 from pseudosim.reconstruction.studio import Studio
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_local, to_world
-from pseudosim.scene.scene import HISTORY, Scene
+from pseudosim.scene.scene import HISTORY, NOW, Scene
 from pseudosim.scene.sensors import SensorRig, Views
 
 Photographer: TypeAlias = Callable[[Scene, int, str], Picture]  # of a scene, a history frame and a camera
+_LPIPS_IMAGES = 2
 
 
 def rendering(studio: Studio) -> Photographer:
@@ -45,9 +48,9 @@ def ray_casting(truth: Truth, log: Log) -> Photographer:
         _, ours, theirs = np.intersect1d(actors.ids, scene.tracks.ids[valid].astype(str), return_indices=True)
         actors.pose[ours] = true(scene.tracks.pose[valid, frame][theirs])
         x, y, yaw = true(scene.ego[frame, :3])
-        tilt = from_angles(np.array([yaw - heading(body), 0, 0]), np.zeros(3)) @ body
-        tilt[:3, 3] = x, y, body[2, 3]
-        return truth.render(camera, time_us, tilt, actors)
+        placed = from_angles(np.array([yaw - heading(body), 0, 0]), np.zeros(3)) @ body
+        placed[:3, 3] = x, y, body[2, 3]
+        return truth.render(camera, time_us, placed, actors)
 
     return photograph
 
@@ -84,3 +87,22 @@ def photographed(
         replace(case, scene=shown(case.scene, f"{n}"), partner=case.partner and shown(case.partner, f"{n}-partner"))
         for n, case in enumerate(cases)
     ]
+
+
+def front_camera(rig: SensorRig) -> str:
+    return max(rig.cameras, key=lambda camera: camera.to_ego[0, 2]).name
+
+
+def likeness(rendered: Sequence[Case], real: Sequence[Case], lens: Lens, lpips: Lpips | None) -> Quality | None:
+    """Of one camera's present images. None if a real one cannot be read."""
+
+    def pictures(cases: Sequence[Case]) -> list[Picture]:
+        paths = (case.scene.views and case.scene.views.images[lens.camera.name][NOW] for case in cases)
+        return [lens.read(path) for path in paths if path]
+
+    try:
+        pairs = list(zip(pictures(rendered), pictures(real), strict=False))
+    except OSError:
+        return None
+    everywhere = np.ones((lens.camera.height, lens.camera.width), bool)
+    return measured([(*pair, everywhere) for pair in pairs], lpips, _LPIPS_IMAGES) if pairs else None

@@ -2,9 +2,11 @@
 
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import chdir, redirect_stdout, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +18,14 @@ from pseudosim.evaluation import Case, stage_two
 from pseudosim.planners.base import Planner
 from pseudosim.planners.loading import load_planner
 from pseudosim.reconstruction.bundles import rejection, shares_seen
+from pseudosim.reconstruction.lpips import load_lpips
 from pseudosim.reconstruction.model import Reconstruction
 from pseudosim.reconstruction.settings import Recipe
 from pseudosim.reconstruction.studio import Studio
+from pseudosim.scene.scene import NOW
 from pseudosim.starts.bank import build_bank
 from pseudosim.studies.fidelity import evidence, images
-from pseudosim.studies.fidelity.conditions import FULL, RECORDED_1, RENDERED_1, RENDERED_2, TRUE_2, Sitting
+from pseudosim.studies.fidelity.conditions import FULL, REAL_TWIN, RECORDED_1, RENDERED_1, RENDERED_2, TRUE_2, Sitting
 from pseudosim.studies.fidelity.findings import QUALITIES, Subject
 from pseudosim_assets import library
 from pseudosim_assets.catalog import LogEntry, SceneEntry
@@ -54,7 +58,7 @@ class Task:
         """The part `WHOLE` holds what was found before any planner was asked."""
         settings, log = self.setup.settings, self.log
         scene = {
-            "logic": digest(_LOGIC, Reconstructions.logic),
+            "logic": digest(_LOGIC, Reconstructions.logic, bool(find_spec("lpips"))),
             "log": digest(log.digest, log.sensors, self.setup.libraries),
             "reconstruction": digest([recipe.settings() for recipe in self.recipes.values()]),
             "settings": digest(settings.starts, settings.quality, settings.scoring.variance),
@@ -107,6 +111,7 @@ def _gather_scene(task: Task, scene: SceneEntry, planners: Mapping[str, Planner]
     sittings = (
         {} if found["reason"] else _sittings(work, studios, starts, [planners[info.name] for info in missing], scratch)
     )
+    found["likeness"] = _likenesses(sittings, studios[FULL]) if sittings else {}
     tables[WHOLE], record[WHOLE] = nothing, store.make_part(wanted[WHOLE], nothing, found, {})
     for info in missing:
         table, facts = nothing, {}
@@ -154,7 +159,7 @@ def _sittings(
     work: Workbench, studios: Mapping[str, Studio], starts: list[Case], planners: Sequence[Planner], scratch: Path
 ) -> dict[Sitting, list[Case]]:
     rig = studios[FULL].recording.rig
-    needed = images.needed_by(planners, rig)
+    needed = images.needed_by(planners, rig) | {(images.front_camera(rig), NOW)}
     if absent := {camera for camera, _ in needed} - {camera.name for camera in rig.cameras}:
         raise InputError(f"Log {work.log.name} has no camera {min(absent)}, which a planner of the study needs.")
     sittings = {Sitting(RECORDED_1): [work.first]}
@@ -168,3 +173,14 @@ def _sittings(
     if Truth.exists(folder := work.state.log.handle.path):
         add(Sitting(TRUE_2), starts, images.ray_casting(Truth.open(folder), work.log))
     return sittings
+
+
+def _likenesses(sittings: Mapping[Sitting, Sequence[Case]], studio: Studio) -> dict[str, dict[str, Any]]:
+    """By pipeline and condition: how well the view ahead was rendered."""
+    lens = studio.lenses[studio.reconstruction.cameras.index(images.front_camera(studio.recording.rig))]
+    lpips, found = load_lpips(studio.rasteriser.device), defaultdict[str, dict[str, Any]](dict)
+    for (condition, pipeline), cases in sittings.items():
+        real = pipeline and sittings.get(Sitting(REAL_TWIN[condition]))
+        if pipeline and real and (quality := images.likeness(cases, real, lens, lpips)):
+            found[pipeline][condition] = asdict(quality)
+    return found
