@@ -98,9 +98,7 @@ def _ablations(rows: Sequence[Row]) -> Figure:
         axes.set_ylim(len(group) - 0.4, -0.6)
         axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
         axes.grid(axis="x", alpha=0.2)
-    panels[-1].set_xlabel(
-        "Pearson r with the closed loop, and its 95% interval. The dashed line is the paper's protocol."
-    )
+    panels[-1].set_xlabel("Pearson r and its 95% interval. The dashed line is paper.")
     return figure
 
 
