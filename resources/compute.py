@@ -10,6 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self, TypeVar
+from unittest.mock import patch
 
 from pseudosim.errors import InputError
 from pseudosim.threads import available
@@ -20,6 +21,7 @@ Outcome = TypeVar("Outcome")
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 120
+_THREAD_LIMITS = ("PSEUDOSIM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class Workers:
@@ -55,9 +57,12 @@ class Workers:
             yield from map(work, tasks)
             return
         with ExitStack() as stack:
-            pool = _pool(devices, stack)
+            pool, threads = _pool(devices, stack), str(max(1, available() // len(devices)))
             try:
-                for future in as_completed(pool.submit(work, task) for task in tasks):
+                # Submitting starts the workers, and their libraries read these as they load.
+                with patch.dict(os.environ, dict.fromkeys(_THREAD_LIMITS, threads)):
+                    finishing = as_completed([pool.submit(work, task) for task in tasks])
+                for future in finishing:
                     yield future.result()
             except BrokenProcessPool as error:
                 raise ChildProcessError(
@@ -101,12 +106,10 @@ def _devices() -> list[dict[str, str]]:
 
 def _pool(environments: Sequence[dict[str, str]], stack: ExitStack) -> Executor:
     context = multiprocessing.get_context("spawn")
-    threads = str(max(1, available() // len(environments)))
-    shared = dict.fromkeys(("PSEUDOSIM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
     orphaned, alive = context.Pipe(duplex=False)
     queue = context.SimpleQueue()
     for environment in environments:
-        queue.put(shared | environment)
+        queue.put(environment)
     pool = stack.enter_context(ProcessPoolExecutor(len(environments), context, _start_worker, (queue, orphaned)))
     # After an error or Ctrl-C the workers end at once, as they do if this process is killed.
     stack.push(lambda failed, *_: alive.close() if failed else None)

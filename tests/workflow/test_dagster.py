@@ -20,6 +20,7 @@ from pseudosim_assets.events import key_of, logged_versions, name_of
 from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.workflow import Workflow
+from pseudosim_assets.running import Request, run
 from pseudosim_assets.sensors.watching import ATTEMPTS
 from tests.workflow.support import COMMAND, SCENE_ASSETS, SCENES_PER_LOG, SECONDS, SEED, column, stale, wait_for
 
@@ -129,6 +130,20 @@ def test_each_change_wakes_one_sensor_and_one_run_settles_it(home, daemon):
         assert daemon.launch().success
         assert stale(home) == {}
     assert len(daemon.instance.get_dynamic_partitions("scenes")) == 3 * SCENES_PER_LOG
+
+
+def test_sensors_start_no_reconstruction_unless_that_is_turned_on(home, daemon):
+    run(home, Request(cameras=True))
+    write_setting(home, "reconstruction.preset", "tiny")
+    waiting = stale(home)["reconstructions"]
+    if daemon.tick():
+        assert daemon.launch().success
+    assert daemon.tick() == []
+    assert stale(home)["reconstructions"] == waiting > 0
+    write_setting(home, "cameras.automatic", "true")
+    assert daemon.tick() == ["stale_partitions"]
+    assert daemon.launch().success
+    assert stale(home) == {}
 
 
 def test_sensors_wait_for_a_run_and_give_up_on_what_never_settles(home, daemon):

@@ -135,6 +135,12 @@ def test_the_grid_calls_no_planner_in_stage_one(home, simulated):
     assert_equals_a_fresh_home(home)
 
 
+def test_the_grid_needs_no_reconstruction(home):
+    assert run(home, Request(cameras=True)).computed["reconstructions"] == ALL
+    write_setting(home, "starts.lateral_step_m", "1")
+    assert "reconstructions" not in stale(home) | run(home).computed
+
+
 def test_scenes_that_a_grid_filters_come_back_without_stage_one(home, finished):
     write_setting(home, "starts.min_starts", "500")
     run(home)
