@@ -104,7 +104,8 @@ def leaderboard(home: Home) -> tuple[list[dict[str, Any]], dict[str, dict[str, A
 def leaderboard_of(home: Home, scenes: Sequence[str]) -> list[dict[str, Any]]:
     """The leaderboard's rows over some of its scenes."""
     only = "with compared_scores as (from warehouse.compared_scores where list_contains(?, scene))"
-    return _with_intervals(*(ask(home, only + sql, [list(scenes)]) for sql in (_RANKING, TOTALS_BY_LOG)))
+    rows = _with_intervals(*(ask(home, only + sql, [list(scenes)]) for sql in (_RANKING, TOTALS_BY_LOG)))
+    return pa.Table.from_pylist(rows, SCHEMAS[LEADERBOARD]).to_pylist()
 
 
 def ask(home: Home, sql: str, parameters: Sequence[object] = ()) -> list[dict[str, Any]]:

@@ -107,6 +107,7 @@ def test_hard_scenes_are_those_where_only_the_human_does_well(home, first):
     assert 0 < len(hard) < len(scenes) and found["scenes"] == invoke(home, "hard", "--ids").split() == hard
     mean = sum(scores[scene, "constant-velocity"]["score"] for scene in hard) / len(hard)
     assert (found["leaderboard"][0]["scenes"], found["leaderboard"][0]["score"]) == (len(hard), pytest.approx(mean))
+    assert f"{mean:.3f}" in invoke(home, "hard")
     assert invoke_json(home, "hard", "--simple", "human") == {"scenes": [], "leaderboard": []}
 
 
