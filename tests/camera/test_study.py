@@ -3,14 +3,18 @@
 import json
 import shutil
 
+import dagster as dg
 import pytest
 
 from pseudosim.datasets.town.generate import write_town
 from pseudosim.errors import InputError
 from pseudosim_assets.registering import add_source
+from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.warehouse import query
+from pseudosim_assets.resources.workflow import Workflow
+from pseudosim_assets.studies.definitions import fidelity_reports
 from tests.workflow.support import column, invoke, invoke_json
 
 BLIND = """
@@ -89,6 +93,15 @@ def test_a_study_computes_only_what_it_lacks(home, first, learned):
     (evidence,) = (home.store / "fidelity_evidence").iterdir()
     evidence.write_bytes(evidence.read_bytes()[:-50])
     assert study(home, learned) == again | {"computed": {"fidelity_evidence": 1}}
+
+
+def test_the_asset_repeats_the_last_study(home, first, learned):
+    rows = study(home, learned)["rows"]
+    (page := home.root / first["report"]).unlink()
+    with open_history(home) as instance:
+        resources = {"workflow": Workflow(home=str(home.root))}
+        assert dg.materialize([fidelity_reports], instance=instance, partition_key="town", resources=resources).success
+    assert page.is_file() and query(home, "from fidelity_reports") == rows
 
 
 def test_a_planner_without_cameras_cannot_join(home):
