@@ -37,7 +37,7 @@ SMALL = Size(
     6,
     SensorSettings(96, 2, 2, ("cam_f0", "cam_l0", "cam_r0")),
     4,
-    {"scenes.every": 8, "reconstruction.preset": "tiny", "quality.min_psnr": 14, "quality.min_ssim": 0.3},
+    {"scenes.every": 8, "reconstruction.preset": "tiny"},
 )
 
 
