@@ -10,6 +10,7 @@ import resource
 import time
 from dataclasses import replace
 from pathlib import Path
+from statistics import median_low
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ from pseudosim.reconstruction.settings import PRESETS
 from pseudosim.reconstruction.sheets import ASIDE_M, contact_sheet, jpeg, labelled
 from pseudosim.reconstruction.stretches import stretch_of
 from pseudosim.reconstruction.studio import Studio
+from pseudosim.reconstruction.training import own_threads
 from pseudosim.scene.poses import to_world
 
 PAIR_US = 1_000_000  # relative pose errors are taken over this time
@@ -82,14 +84,26 @@ def against_truth(studio: Studio, truth: Truth) -> dict[str, float]:
 
 
 def comparison(studio: Studio, truth: Truth) -> np.ndarray:
-    held_out = np.flatnonzero(studio.reconstruction.held_out)
-    frame, rows = held_out[len(held_out) // 2], []
-    for camera in 0, 4:
+    """The first two cameras, at the middle one of the held-out moments that have room on both sides."""
+    held_out = np.flatnonzero(studio.reconstruction.held_out).tolist()
+    free = [frame for frame in held_out if all(is_free(studio, truth, frame, side) for side in (ASIDE_M, -ASIDE_M))]
+    frame, rows = median_low(free or held_out), []
+    for camera in range(len(studio.lenses))[:2]:
         sides = {"2 m left": ASIDE_M, "on the path": 0.0, "2 m right": -ASIDE_M}
         pairs = {label: views(studio, truth, frame, camera, side) for label, side in sides.items()}
         for index, kind in (1, "true"), (0, "rendered"):
             rows.append(np.hstack([labelled(pair[index].copy(), f"{kind}, {label}") for label, pair in pairs.items()]))
     return np.vstack(rows)
+
+
+@own_threads()
+def image_ms(studio: Studio) -> float:
+    model, cameras = studio.reconstruction, list(range(len(studio.lenses))) * 10
+    moment = studio.logged(model.logged[len(model.logged) // 2], int(np.median(model.graph.times_us)))
+    began = time.perf_counter()
+    for camera in cameras:
+        jpeg(studio.image(moment, camera))
+    return (time.perf_counter() - began) / len(cameras) * 1e3
 
 
 def main() -> None:
@@ -113,12 +127,7 @@ def main() -> None:
         print(f"{name}: {model.quality} at {studio.lenses[0].pinhole[4:]}, {len(model.gaussians.node):,} Gaussians")
         print(f"  {model.seconds:.0f} s, {cpu_s:.0f} CPU-s, peak {peak_gb:.2f} GB, on {studio.rasteriser.device}")
         pictures = {"sheet": contact_sheet(studio, int(np.median(model.graph.times_us)))}
-        moment, began = (
-            studio.logged(model.logged[len(model.logged) // 2], int(np.median(model.graph.times_us))),
-            time.perf_counter(),
-        )
-        count = len([jpeg(studio.image(moment, camera)) for camera in range(len(studio.lenses)) for _ in range(10)])
-        print(f"  a bundle image takes {(time.perf_counter() - began) / count * 1e3:.1f} ms, its JPEG included")
+        print(f"  a bundle image takes {image_ms(studio):.1f} ms, its JPEG included")
         if Truth.exists(handle.path):
             truth = Truth.open(handle.path)
             print(

@@ -91,7 +91,9 @@ class Lens:
         return _warped(small, self._from_camera) if self.camera.distortion.any() else np.asarray(small)
 
     def distorted(self, picture: Picture) -> Picture:
-        return _warped(picture, self._from_pinhole)
+        if self.camera.distortion.any():
+            return _warped(picture, self._from_pinhole)
+        return np.asarray(cv2.resize(picture, (self.camera.width, self.camera.height), interpolation=cv2.INTER_CUBIC))
 
 
 def _warped(picture: np.ndarray, sources: np.ndarray) -> Picture:
