@@ -62,4 +62,4 @@ class Gate:
     min_psnr: float = 19.0
     min_ssim: float = 0.55
     max_lpips: float = 0.55
-    min_seen: float = 0.7
+    min_seen: float = 0.8
