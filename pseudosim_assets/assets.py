@@ -7,7 +7,7 @@ import dagster as dg
 
 from pseudosim_assets import library, models
 from pseudosim_assets.embedded import announced_update
-from pseudosim_assets.events import SCENES, SOURCES, name_of
+from pseudosim_assets.events import SCENES, SOURCES, is_sweep, name_of
 from pseudosim_assets.outcome import Progress, Request
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.running import alone
@@ -43,13 +43,6 @@ def _materialize(context: dg.AssetExecutionContext, workflow: Workflow, request:
         raise dg.Failure("\n".join(outcome.failure_lines()))
 
 
-def _clicked(context: dg.AssetExecutionContext) -> set[str]:
-    """All that the user selected. A backfill spreads that over several runs."""
-    backfill_id = context.run.tags.get("dagster/backfill")
-    backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
-    return {key.to_user_string() for key in (backfill and backfill.asset_selection) or context.selected_asset_keys}
-
-
 @dg.multi_asset(
     specs=[_spec(name) for name in STAGES],
     can_subset=True,
@@ -59,7 +52,7 @@ def scene_stages(context: dg.AssetExecutionContext, workflow: Workflow) -> Itera
     """One step for many scenes, so that the engine loads once. Each scene is logged as it finishes."""
     selected = tuple(name for name in STAGES if dg.AssetKey(name) in context.selected_asset_keys)
     scenes = tuple(map(name_of, context.partition_keys))
-    extras = () if "final_scores" in _clicked(context) else selected  # so that "Materialize all" starts nothing costly
+    extras = () if is_sweep(context) else selected
     cameras, closed_loop = any(STAGES[name].cameras for name in extras), "closed_loop_scores" in extras
     _materialize(context, workflow, Request(scenes, cameras, closed_loop=closed_loop, until=selected), scenes)
     yield from ()

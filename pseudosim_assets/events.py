@@ -29,7 +29,7 @@ STUDIES = {asset: dg.DynamicPartitionsDefinition(name=asset) for asset in TABLES
 UP_TO_DATE = "up_to_date"
 _VERSION = "dagster/data_version"
 _UNUSED = "unused"
-_UNUSED_STAGE = "Nothing needs this. To compute it all the same, materialize it without final_scores."
+NOT_ASKED = "Nothing needs this. To compute it all the same, materialize it without final_scores."
 _UNUSED_MODELS = "No planner here is one that pseudosim trains."
 _SHOWN = ("planner", "source", "protocol", "score", "low", "high", "stage1", "stage2", "scenes", "failures")
 
@@ -41,6 +41,14 @@ def key_of(name: str) -> str:
 
 def name_of(key: str) -> str:
     return unquote(key)
+
+
+def is_sweep(context: dg.AssetExecutionContext) -> bool:
+    """Whether the user selected the scores too, as "Materialize all" does. That starts nothing optional and costly."""
+    backfill_id = context.run.tags.get("dagster/backfill")  # a backfill spreads the selection over several runs
+    backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
+    selection = (backfill and backfill.asset_selection) or context.run.asset_selection or context.selected_asset_keys
+    return dg.AssetKey("final_scores") in selection
 
 
 def partition_changes(instance: dg.DagsterInstance, survey: Survey) -> Iterator[tuple[str, list[str], list[str]]]:
@@ -96,7 +104,7 @@ class Announcer(Listener):
         for asset, stage in STAGES.items():
             if asset not in state.stages:
                 if (asset, state.id) in self._asked and self._is_news(asset, state.id, _UNUSED):
-                    self._log(asset, state.id, _UNUSED, {"unused": _UNUSED_STAGE})
+                    self._log(asset, state.id, _UNUSED, {"unused": NOT_ASKED})
             elif state.verdict(asset).fresh and self._is_news(asset, state.id, version := asset_version(state, asset)):
                 reason = state.reason_before(asset)
                 page = {"filtered": reason} if reason else {}

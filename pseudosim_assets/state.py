@@ -104,6 +104,12 @@ class SceneState:
         return self.reason_before("planner_outputs")
 
     @property
+    def last_bank_was_filtered(self) -> bool:
+        """Even if that bank is stale."""
+        stored = self.verdict("start_states").stored or {}
+        return WHOLE in stored and bool(stored[WHOLE].facts.get("reason"))
+
+    @property
     def kept(self) -> bool | None:
         """None while a stage that could filter it is not fresh."""
         if self.reason:

@@ -21,6 +21,7 @@ _DRAFT = ".dagster.draft"
 _SETTINGS = b"""\
 telemetry: {enabled: false}
 nux: {enabled: false}
+python_logs: {python_log_level: INFO}
 event_log_storage:
   module: pseudosim_assets.resources.event_log
   class: EventLog

@@ -32,7 +32,10 @@ def add(
     if as_json:
         print_json({"source": logs[0].source, "logs": len(logs), "scenes": scenes, "unreadable": errors})
     else:
-        say(f"Added {logs[0].source}: {scenes:,} scenes in {len(logs) - len(errors):,} logs.")
+        readable = len(logs) - len(errors)
+        say(
+            f"Added {logs[0].source}: {scenes:,} scene{'s' * (scenes != 1)} in {readable:,} log{'s' * (readable != 1)}."
+        )
 
 
 @app.command()

@@ -42,7 +42,7 @@ class Reconstructions(Stage):
     )
 
     def wanted(self, scene: SceneState) -> dict[str, Inputs]:
-        if scene.reason_before(self.name):
+        if scene.last_bank_was_filtered:
             return {}
         inputs = {
             "the log": scene.log_digest,

@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from pseudosim_assets import library, models
-from pseudosim_assets.events import STUDIES, key_of, metadata, name_of
+from pseudosim_assets.events import NOT_ASKED, STUDIES, is_sweep, key_of, metadata, name_of
 from pseudosim_assets.outcome import Outcome, Progress
 from pseudosim_assets.publishing import is_published, publish
 from pseudosim_assets.resources.history import open_history
@@ -75,6 +75,8 @@ def correlation_reports(context: dg.AssetExecutionContext, workflow: Workflow) -
     """How well each way of scoring tracks the closed loop, over 86 planners. A whole study takes up to an hour."""
     home, name = workflow.open(), name_of(context.partition_key)
     request = _last_request(home, CORRELATION, name)
+    if not request and is_sweep(context):
+        return dg.MaterializeResult(metadata={"unused": NOT_ASKED})
     study = Study.from_json(request) if request else Study(None if name == TOWN else name)
     return _materialized(home, lambda: correlate(home, study, Progress()))
 
@@ -90,5 +92,7 @@ def fidelity_reports(context: dg.AssetExecutionContext, workflow: Workflow) -> d
 
     home, name = workflow.open(), name_of(context.partition_key)
     request = _last_request(home, FIDELITY, name)
+    if not request and is_sweep(context):
+        return dg.MaterializeResult(metadata={"unused": NOT_ASKED})
     study = fidelity.Study.from_json(request) if request else fidelity.Study(None if name == TOWN else name)
     return _materialized(home, lambda: compare(home, study, Progress()))

@@ -12,6 +12,7 @@ import dagster as dg
 import psutil
 import pytest
 import yaml
+from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
 from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets import assets
@@ -72,6 +73,38 @@ def test_materializing_everything_reconstructs_nothing_and_fills_every_partition
     assert stale(home)["final_scores"] == before - 1
     assert not (home.store / "reconstructions").exists()
     assert not (home.store / "closed_loop_scores").exists()
+
+
+def test_a_backfill_of_everything_starts_no_closed_loop_and_no_study(home):
+    """Dagster gives each of these a run of its own, in which only the backfill tells what else was selected."""
+    graph, scene = defs.resolve_asset_graph(), column(home, "select scene from scenes")[0]
+    backfill = PartitionBackfill(
+        "all",
+        BulkActionStatus.REQUESTED,
+        False,
+        {},
+        0.0,
+        asset_selection=list(graph.get_all_asset_keys()),
+        serialized_asset_backfill_data="{}",
+    )
+    with open_history(home) as instance:
+        instance.add_backfill(backfill)
+        for asset, partition in (
+            ("closed_loop_scores", scene),
+            ("correlation_reports", "town"),
+            ("fidelity_reports", "town"),
+        ):
+            dg.materialize(
+                [definition for definition in defs.assets if dg.AssetKey(asset) in definition.keys],
+                selection=asset,
+                partition_key=partition,
+                instance=instance,
+                resources={"workflow": Workflow(home=str(home.root))},
+                tags={"dagster/backfill": "all"},
+            )
+            event = instance.get_latest_materialization_event(dg.AssetKey(asset))
+            assert "unused" in event.asset_materialization.metadata
+            assert not (home.store / asset).exists()
 
 
 def test_materializing_the_closed_loop_computes_nothing_else(home):
