@@ -18,7 +18,8 @@ _MOST_PER_PLANNER, _MOST_IN_ALL = 4, 64  # worst scenes; every planner gets at l
 _AUDIT = {"funnel": "", "rejected_starts": "", "bank_coverage": "", "planner_failures": "limit 50"}
 # Neighbouring scenes of a log show the same mistake, so each log's worst comes before any log's second worst.
 _WORST = """
-    select planner, source, protocol, list(scene order by place_in_log, worth, scene)[:?] as scenes
+    select planner, source, protocol, list(scene order by place_in_log, worth, scene)[:?] as scenes,
+        first(scene order by worth, scene) filter (scene in (select scene from camera_bundles)) as rendered
     from (
         select *, coalesce(score, stage1) as worth,
             row_number() over (partition by planner, source, protocol, log order by worth, scene) as place_in_log
@@ -42,13 +43,18 @@ def write_report(home: Home, path: Path | None = None, progress: Progress | None
     return path
 
 
+def _with_rendered(scenes: list[str], rendered: str | None) -> list[str]:
+    """Where few scenes are rendered, the report would otherwise have no camera views."""
+    return scenes if rendered is None or rendered in scenes else [*(scenes[:-1] or scenes), rendered]
+
+
 def _boards(survey: Survey, rows: list[dict[str, Any]]) -> list[Board]:
     def key(row: dict[str, Any]) -> tuple[str, str, str]:
         return row["source"], row["protocol"], row["planner"]
 
     count = min(_MOST_PER_PLANNER, max(1, _MOST_IN_ALL // max(1, len(rows))))
     by_log = {key(row): row for row in query(survey.home, TOTALS_BY_LOG)}
-    worst = {key(row): row["scenes"] for row in query(survey.home, _WORST, [count])}
+    worst = {key(row): _with_rendered(row["scenes"], row["rendered"]) for row in query(survey.home, _WORST, [count])}
     cases = [(state, *ranked) for state in survey.states() for ranked, scenes in worst.items() if state.id in scenes]
     accounts = {
         (state.id, protocol, planner): account_of(state, planner, protocol)

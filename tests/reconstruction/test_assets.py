@@ -61,6 +61,8 @@ def test_a_camera_planner_is_scored_on_rendered_starts(home):
     assert {Image.open(home.root / path).size for row in bundles for path in row["history"]} == {(192, 108)}
     assert [row["scene"] for row in query(home, "select scene from final_scores")] == [kept["scene"]]
     assert query(home, "select * from reconstructions where reason like 'no sensors%'")
+    cli(home, "report")
+    assert "data:image/jpeg" in (home.root / "report.html").read_text()
     cli(home, "ply", kept["scene"], "street.ply")
     assert (home.root.parent / "street.ply").read_bytes().startswith(b"ply\n")
 
