@@ -71,9 +71,8 @@ def analyse(samples: Mapping[str, Sample], families: Mapping[str, str], extra: S
             labels = {"split": split, "method": method.name}
             counts = {"scenes": len(sample.scenes), "logs": int(sample.logs.max()) + 1, "calls": rescorer.calls(method)}
             for subset, chosen in _subsets(family, driven[0]):
-                figures = _agreement(
-                    *(own[:, chosen] for own in (means_of[method.name], means_of[PAPER], driven)), sample
-                )
+                means, paper = means_of[method.name][:, chosen], means_of[PAPER][:, chosen]
+                figures = _agreement(means, paper, driven[:, chosen], sample)
                 details.append(labels | counts | figures | {"subset": subset, "ablation": method.ablation})
             planners += [
                 labels

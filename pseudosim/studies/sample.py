@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,8 @@ class Sample:
     def of(cls, tables: Mapping[str, pa.Table]) -> Self:
         any_table = next(iter(tables.values()))
         is_first = any_table["start"].to_numpy() < 0
-        first, second = {}, {}
+        first: dict[str, Floats] = {}
+        second: dict[str, Any] = {}  # float32, since starts are many
         for name in any_table.schema.names:
             if name not in _LABELS:
                 values = np.array([table[name].to_numpy() for table in tables.values()], np.float32)

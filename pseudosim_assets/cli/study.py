@@ -38,7 +38,8 @@ def correlation(
     if source and town:
         raise InputError("Choose --source or --town, not both.")
     opened = Home.open(home) if source else Home.create(home)
-    sources = [source] if source or town else [*opened.registry().sources] or [None]
+    known = opened.registry().sources
+    sources: list[str | None] = [source] if source or town or not known else [*known]
     joined, reports, errors = joining(opened, planner or []), [], []
     for name in sources:
         try:

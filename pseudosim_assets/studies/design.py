@@ -41,7 +41,8 @@ class Study:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"planners": {name: PlannerSpec(**spec) for name, spec in stored["planners"].items()}})
+        planners = {name: PlannerSpec(**spec) for name, spec in stored["planners"].items()}
+        return cls(stored["source"], stored["scenes"], stored["small"], planners)
 
     @property
     def name(self) -> str:
