@@ -117,7 +117,7 @@ def main() -> None:
     dataset = pseudosim.open_dataset(arguments.log)
     handle = next(iter(dataset.handles.values()))
     log, preset = dataset.log(handle.name), PRESETS[arguments.preset]
-    full = replace(preset, held_out_every=2, steps=arguments.steps or preset.steps)
+    full = replace(preset, held_out_every=2, lpips=True, steps=arguments.steps or preset.steps)
     runs = {"full": full, "no-poses": replace(full, register=False, adjust=False, refine=False)}
     for name, settings in list(runs.items())[: 1 + arguments.ablation]:
         began = time.process_time()

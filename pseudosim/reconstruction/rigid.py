@@ -54,7 +54,7 @@ def skew(vectors: Floats) -> Floats:
     return np.cross(np.eye(3), vectors[..., None, :])
 
 
-def adjoint(matrices: Floats) -> Floats:
+def adjoint(matrices: np.ndarray) -> Floats:
     """(..., 6, 6): turns a small twist on the right of a motion into the same twist on its left."""
     result, rotation = np.zeros((*matrices.shape[:-2], 6, 6)), matrices[..., :3, :3]
     result[..., :3, :3] = result[..., 3:, 3:] = rotation
