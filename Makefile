@@ -1,7 +1,7 @@
 # Every target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-INSTALL := "$(BIN)/pip" install --no-compile --constraint constraints.txt --editable
+INSTALL := "$(BIN)/pip" install --constraint constraints.txt --editable
 
 .PHONY: demo test lint install install-dev pins
 

@@ -81,4 +81,4 @@ def _stack_array(_: Any, rows: Any, columns: Any) -> Any:
 
 
 # `scratch(rows, columns)`, with constant sizes: an uninitialised float array on the calling kernel's stack.
-scratch: Callable[[int, int], Any] = intrinsic(prefer_literal=True)(_stack_array)
+scratch = cast(Callable[[int, int], Any], intrinsic(prefer_literal=True)(_stack_array))

@@ -39,7 +39,8 @@ def _containing(polygons: Polygons, lanes: Ints, points: Floats) -> Bools:
 class Matcher:
     def __init__(self, road: RoadMap) -> None:
         self.road = road
-        self._onward, self._look_up, self._is_in_one_lane = map(cache, (self._after, self._preferred, self._one_lane))
+        self._onward, self._look_up = cache(self._after), cache(self._preferred)
+        self._is_in_one_lane = cache(self._one_lane)
 
     def _after(self, lanes: Lanes) -> Lanes:
         return frozenset(following for lane in lanes for following in self.road.lanes.successors[lane].tolist())

@@ -47,7 +47,7 @@ class Rollout:
     def __init__(self, course: Course) -> None:
         self.course, self.scenario, self.step = course, course.scenario, PAST
         self.states = logged_states(self.scenario.expert[: PAST + SAMPLES])  # overwritten from the present on
-        self.stage = Stage(*(values.copy() for values in course.stage))
+        self.stage = Stage._make(values.copy() for values in course.stage)
         self.error: str | None = None
         self._fleet = make_fleet(course.graph, *course.fleet)
         self._commands = np.repeat(self.scenario.scene.commands[:HISTORY], STEPS_PER_FRAME).tolist()[: PAST + 1]

@@ -19,7 +19,7 @@ class Sampling(NamedTuple):
     share: Floats
 
 
-def official_times(time_us: int, seconds: Floats) -> Ints:
+def official_times(time_us: int, seconds: np.ndarray) -> Ints:
     """Microseconds after `time_us`, by way of float seconds as in NAVSIM: some come out 1 µs short."""
     return ((seconds + time_us * 1e-6) * 1e6).astype(np.int64) - time_us
 

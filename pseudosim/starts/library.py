@@ -24,7 +24,7 @@ _MAX_LENGTH_M = 7.0  # buses and lorries do not move like the ego
 _AXLE_BEHIND_CENTRE = 0.28  # of a car's length
 
 
-def _smoother() -> Floats:
+def _smoother() -> np.ndarray:
     """From a window's 2 Hz samples to 10 Hz, one step beyond the drive on both sides, penalising jerk."""
     steps = np.eye((_WINDOW - 1) * STEPS_PER_FRAME + 1)
     sampled, jerk = steps[::STEPS_PER_FRAME], np.diff(steps, 3, axis=0) / DT**3
@@ -83,7 +83,7 @@ class MotionLibrary:
     @classmethod
     def merged(cls, libraries: Iterable[Self]) -> Self:
         """All of them, with only the first of any drives that are nearly alike."""
-        held = [cls(*(np.zeros(0, dtype) for dtype in (str, str, np.int64, bool)), *np.zeros((2, 0, STEPS)))]  # type: ignore[call-arg]
+        held = [cls(*(np.zeros(0, dtype) for dtype in (str, str, np.int64, bool)), *np.zeros((2, 0, STEPS)))]
         for library in libraries:
             held.append(library)
             if sum(map(len, held)) > 2 * MAX_DRIVES:
