@@ -88,5 +88,5 @@ def slopes(image: Tensor, grid: Tensor, target: Target) -> tuple[Tensor, Tensor]
     torch.mul(d_colours, gains, out=d_image[:3])
     d_image[3], d_image[4] = target.sky * SKY_WEIGHT, -HOLE_WEIGHT
     errors = image[3].flatten()[target.pixels] - target.nearness
-    d_image[3].view(-1)[target.pixels] = errors.sign() * (errors.abs() > DEPTH_SLACK * target.nearness) * DEPTH_WEIGHT
+    d_image[3].view(-1)[target.pixels] += errors.sign() * (errors.abs() > DEPTH_SLACK * target.nearness) * DEPTH_WEIGHT
     return d_image, torch.cat([gathered(d_colours * image[:3]) * grid[:3].exp(), gathered(d_colours)])

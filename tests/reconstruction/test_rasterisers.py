@@ -147,9 +147,8 @@ def test_an_empty_view_is_black(rasteriser):
 
 def test_gsplat_accepts_the_call_up_to_its_first_kernel(monkeypatch):
     """Its checks of names and shapes run without a GPU."""
-    assert set(inspect.signature(reference.rasterization).parameters) <= set(
-        inspect.signature(gsplat.rasterization).parameters
-    )
+    ours, theirs = (set(inspect.signature(source.rasterization).parameters) for source in (reference, gsplat))
+    assert ours - theirs == {"count_pulls"}  # the reference's own switch, which the trainer never passes
 
     def reached(*_, **__):
         raise NotImplementedError
