@@ -28,7 +28,7 @@ class Present(NamedTuple):
         return cls(seen, boxes, kind, tracks.velocity[seen, frame] * (kind <= Kind.BICYCLE)[:, None])
 
     def where(self, chosen: Bools) -> Self:
-        return self._make(values[chosen] for values in self)
+        return self._replace(**{name: values[chosen] for name, values in self._asdict().items()})
 
     def touching(self, ego: Box) -> Bools:
         return touching(self.boxes, ego)

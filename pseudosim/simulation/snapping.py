@@ -28,7 +28,7 @@ class Snapped(NamedTuple):
     arcs: Floats
 
     def where(self, chosen: Bools) -> Self:
-        return self._make(values[chosen] for values in self)
+        return self._replace(**{name: values[chosen] for name, values in self._asdict().items()})
 
     def clear_of(self, boxes: Floats) -> Self:
         """Those that touch none of these boxes, nor a vehicle let in before them."""

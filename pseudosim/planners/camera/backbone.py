@@ -84,5 +84,7 @@ def _fetched(name: str) -> str:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:
-        raise InputError(f"{name} is no folder, and to fetch it from the hub needs pseudosim[hub].") from None
+        raise InputError(
+            f"{name} is no folder, and to fetch it from the hub needs the package huggingface-hub."
+        ) from None
     return hf_hub_download(name, BACKBONE_FILE)

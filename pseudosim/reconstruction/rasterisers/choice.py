@@ -27,7 +27,7 @@ def _gsplat() -> GsplatRasteriser | None:
     except Exception as error:
         logging.getLogger(__name__).warning(
             "There is a GPU, but gsplat does not run (%s), so the CPU reconstructs. "
-            "Install pseudosim[gpu] and a CUDA toolkit that matches torch.",
+            "Install gsplat 1.5.3 (the extra `gpu`) and a CUDA toolkit that matches torch.",
             error,
         )
         return None
