@@ -1,5 +1,6 @@
 """Fit the Gaussians to the training photos, with either rasteriser."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,6 +84,7 @@ class Trainer:
         self.path, self.seeds = DrivenPath(graph.ego), len(seeds.node)
         self.refinement = Refinement(graph, Exposure.neutral(len(graph.ego), len(graph.mounts)), settings.refine)
         self._key = xxhash.xxh3_64(repr(settings).encode() + seeds.values.tobytes() + graph.ego.tobytes()).hexdigest()
+        self._cost_s = np.zeros(len(self.photos))
         self._hold(seeds, np.zeros_like(seeds.values))
 
     def run(self, checkpoint: Path | None, progress: Callable[[int, int], object]) -> None:
@@ -108,15 +110,17 @@ class Trainer:
         rasteriser, refinement, found = self.rasteriser, self.refinement, {}
 
         def differentiate(slot: int) -> None:
-            photo = self.photos[views[slot]]
+            photo, began = self.photos[views[slot]], time.thread_time()
             shot = refinement.shot(photo, self.footage.lenses[photo.camera].pinhole)
             drawing = rasteriser.draw(self.packs, shot, slot)
             grid = refinement.exposure.grid(photo.frame, photo.camera, rasteriser.device)
             d_image, d_grid = slopes(drawing.image, grid, self.targets[views[slot]])
             gradient = drawing.backward(d_image)
             found[slot] = gradient, refinement.slopes(photo, shot, gradient.twists, d_grid.cpu().numpy())
+            self._cost_s[views[slot]] = time.thread_time() - began
 
-        rasteriser.each(differentiate, len(views))
+        slowest_first = np.argsort(-self._cost_s[views]).tolist()  # so that the threads finish together
+        rasteriser.each(lambda turn: differentiate(slowest_first[turn]), len(views))
         self.adam.rules.copy_(torch.from_numpy(rules(self.graph, progress)))
         rasteriser.update(self.packs, self.adam, [found[slot][0] for slot in range(len(views))])
         for slot in range(len(views)):

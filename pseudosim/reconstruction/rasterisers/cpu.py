@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -57,14 +58,18 @@ class CpuRasteriser:
     def __init__(self, threads: int | None = None) -> None:
         self.threads = self._tile_threads = threads or available()
         self._scratch: dict[int, _Scratch] = defaultdict(_Scratch)
+        self._pool = ThreadPoolExecutor(self.threads)  # kept, as fresh threads for every step cost 4% of it
 
     def each(self, work: Callable[[int], object], count: int) -> None:
         """Whole views share out better than tiles, which get the threads that are left."""
         self._tile_threads = max(1, self.threads // max(count, 1))
         try:
-            spread(lambda first, stop: [work(slot) for slot in range(first, stop)], count, 1, self.threads)
+            self._share(work, range(count))
         finally:
             self._tile_threads = self.threads
+
+    def _share(self, work: Callable[[int], object], jobs: range) -> None:
+        list(self._pool.map(work, jobs) if self.threads > 1 else map(work, jobs))
 
     def draw(self, packs: Packs, shot: Shot, slot: int = 0) -> Drawing:
         room, (width, height) = self._scratch[slot], shot.pinhole[4:]
@@ -114,12 +119,14 @@ class CpuRasteriser:
         values, nodes, moments, pulls, rules, pace = (tensor.numpy() for tensor in (*packs, *adam))
         views = [(gradient.packs.numpy(), gradient.values.numpy()) for gradient in gradients]
 
-        def step(first: int, stop: int) -> None:
+        chunk = len(packs.node) // (4 * self.threads) + 1
+
+        def step(first: int) -> None:
             for kept, slopes in views:
-                mine = slice(*kept.searchsorted([first, stop]))
+                mine = slice(*kept.searchsorted([first, first + chunk]))
                 _adam(values, nodes, moments, pulls, rules, pace, kept[mine], slopes[mine])
 
-        spread(step, len(packs.node), len(packs.node) // (4 * self.threads) + 1, self.threads)
+        self._share(step, range(0, len(packs.node), chunk))
 
 
 @kernel
