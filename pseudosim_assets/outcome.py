@@ -59,6 +59,10 @@ class Progress:
     def show(self, label: str, done: int, total: int) -> None:
         pass
 
+    def __reduce__(self) -> tuple[type["Progress"], tuple[()]]:
+        """Sent to another process, it shows nothing."""
+        return Progress, ()
+
     def track(self, label: str, items: Sequence[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
             self.show(label, done, len(items))

@@ -131,7 +131,7 @@ def _pass(
     tasks = [Task(run, survey.setup, request, log, gpu) for log in logs]
     label, done, waiting = "Reconstructing and rendering" if gpu else "Scenes", 0, set()
     survey.progress.show(label, 0, len(scenes))
-    for reports in workers.map(working.perform, tasks, gpu):
+    for reports in workers.map(partial(working.perform, progress=survey.progress), tasks, gpu):
         for report in reports:
             outcome.computed.update(report.computed)
             if report.failure:

@@ -14,6 +14,7 @@ from pseudosim.scene.log import Log
 from pseudosim.scene.scene import Scene
 from pseudosim.scene.sensors import Views
 from pseudosim.starts.bank import Bank
+from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.store import WHOLE, Stored
@@ -27,10 +28,13 @@ def _read_log(handle: LogHandle, _digest: str, _sensors: str) -> Log:
 
 
 class Workbench:
-    def __init__(self, state: SceneState, planners: PlannerRunner | None = None) -> None:
+    def __init__(
+        self, state: SceneState, planners: PlannerRunner | None = None, progress: Progress | None = None
+    ) -> None:
         self.state, self.home, self.settings = state, state.setup.home, state.settings
         self.id, self.token = state.id, state.entry.token
         self.planners = planners or PlannerRunner(self.settings.planners.timeout_s)
+        self.progress = progress or Progress()
         self.tables: dict[str, dict[str, pa.Table]] = {}  # by asset and part
 
     def parts(self, asset: str) -> dict[str, pa.Table]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pseudosim.errors import InputError
 from pseudosim_assets.catalog import LogEntry
-from pseudosim_assets.outcome import Failure, Request
+from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.memo import Memo
@@ -58,12 +58,13 @@ def next_step(state: SceneState, request: Request, done: Sequence[str] = ()) -> 
     return None
 
 
-def perform(task: Task) -> list[Report]:
+def perform(task: Task, progress: Progress | None = None) -> list[Report]:
     from pseudosim_assets.workbench import Workbench
 
     key = task.run, threading.get_ident()
     runner = _runners.setdefault(key, PlannerRunner(task.setup.settings.planners.timeout_s))
-    return [_advance(Workbench(SceneState(task.setup, task.log, entry), runner), task) for entry in task.log.scenes]
+    states = (SceneState(task.setup, task.log, entry) for entry in task.log.scenes)
+    return [_advance(Workbench(state, runner, progress), task) for state in states]
 
 
 def release(run: str) -> None:

@@ -57,7 +57,7 @@ class CameraBundles(Stage):
             return {WHOLE: Result([], facts)}
         bundles = {
             case.start: render_bundle(studio, case.scene, case.partner, folder / str(case.start))
-            for case in work.starts
+            for case in work.progress.track("Rendering starts", work.starts)
             if case.start not in rejected
         }
         rows = [row for start, bundle in bundles.items() for row in _rows(work, start, bundle, seen[start])]

@@ -60,7 +60,7 @@ class Reconstructions(Stage):
         folder = work.home.store / "splats" / key
         try:
             recording_of(work.log)
-            studio = _made(folder, work.home.root / "cache" / f"{key}.checkpoint", work.log, stretch, settings)
+            studio = _made(folder, work.home.root / "cache" / f"{key}.checkpoint", work, stretch, settings)
         except Unusable as fault:
             return {WHOLE: _unusable(work, fault)}
 
@@ -87,19 +87,23 @@ def _opened(model: Path, log: "Log") -> "Studio":
     return Studio(Reconstruction.load(model), log)
 
 
-def _made(folder: Path, checkpoint: Path, log: "Log", stretch: "Stretch", settings: "Settings") -> "Studio":
+def _made(folder: Path, checkpoint: Path, work: "Workbench", stretch: "Stretch", settings: "Settings") -> "Studio":
     """The sheet is written last, so it marks a whole folder."""
     from pseudosim.reconstruction.pipeline import reconstruct
     from pseudosim.reconstruction.sheets import contact_sheet, jpeg
 
+    def show(phase: str, done: int, total: int) -> None:
+        if phase == "training":
+            work.progress.show("Training the Gaussians", done, total)
+
     if (folder / SHEET).is_file():
         try:
-            return _opened(folder / MODEL, log)
+            return _opened(folder / MODEL, work.log)
         except InputError:
             pass  # damaged, so it is made again
     _opened.cache_clear()
-    reconstruct(log, stretch, settings, checkpoint).save(folder / MODEL)
-    studio = _opened(folder / MODEL, log)
+    reconstruct(work.log, stretch, settings, checkpoint, show).save(folder / MODEL)
+    studio = _opened(folder / MODEL, work.log)
     write_whole(folder / SHEET, jpeg(contact_sheet(studio, (stretch.first_us + stretch.last_us) // 2)))
     checkpoint.unlink(missing_ok=True)
     return studio

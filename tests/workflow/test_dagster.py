@@ -227,7 +227,8 @@ def test_in_a_browser_a_click_materializes_a_scene_and_sensors_do_the_rest(home,
     page = browse()
     page.goto(f"{url}/assets/final_scores?view=partitions&partition={scene}")
     page.get_by_text("Show Markdown").click()
-    page.wait_for_function("document.querySelector('img[src^=\"data:image/svg\"][alt=picture]')?.naturalWidth > 0")
+    picture = page.locator('img[src^="data:image/svg"][alt=picture]').first
+    wait_for(lambda: picture.evaluate("image => image.naturalWidth"))  # the page's policy forbids wait_for_function
     page.keyboard.press("Escape")
 
     write_setting(home, "scoring.variance", "2")
