@@ -9,6 +9,7 @@ from pseudosim.errors import InputError
 from pseudosim.planners.base import CameraView, EgoStatus, Observation, Planner, World
 from pseudosim.scene.poses import to_local
 from pseudosim.scene.scene import HISTORY, NOW, Scene
+from pseudosim.scene.sensors import Camera
 
 
 def observe(scene: Scene, planner: Planner) -> Observation:
@@ -44,14 +45,14 @@ def _cameras(scene: Scene, planner: Planner) -> dict[str, CameraView]:
             raise InputError(f"Log {scene.log} has no camera {name}, only {', '.join(scene.views.images)}.")
         paths = scene.views.images[name]
         images = {
-            frame: _image(paths[frame], f"frame {frame} of {name} in {scene.token}")
+            frame: _image(paths[frame], rig[name], f"frame {frame} of {name} in {scene.token}")
             for frame in planner.frames_of(name)
         }
         views[name] = CameraView(rig[name], images)
     return views
 
 
-def _image(path: Path | None, what: str) -> NDArray[np.uint8]:
+def _image(path: Path | None, camera: Camera, what: str) -> NDArray[np.uint8]:
     import cv2  # slow to import, and only camera planners need it
 
     if path is None:
@@ -62,4 +63,9 @@ def _image(path: Path | None, what: str) -> NDArray[np.uint8]:
     image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if len(data) else None
     if image is None:
         raise InputError(f"The image {path} is damaged.")
+    height, width = image.shape[:2]
+    if abs(width * camera.height / camera.width - height) > 1:
+        raise InputError(f"The image {path} is {width}×{height}, not {camera.width}×{camera.height}.")
+    if (width, height) != (camera.width, camera.height):  # data sets are often stored scaled down
+        image = cv2.resize(image, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
     return image.astype(np.uint8, copy=False)

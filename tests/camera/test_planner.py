@@ -74,7 +74,8 @@ def test_an_image_may_be_scaled_but_not_cropped(trained, scenes, tmp_path):
     image.crop((0, 0, 160, 70)).save(cropped := tmp_path / "cropped.png")
     own, larger, cut = call_planner(trained, [scenes[0], *(with_image(scenes[0], path) for path in (scaled, cropped))])
     np.testing.assert_allclose(larger.poses, own.poses, atol=0.01)
-    assert cut.error == "An image of cam_f0 is 160×70, not 160×90."
+    assert cut.error == f"The image {cropped} is 160×70, not 160×90."
+    assert cut.is_data_fault
 
 
 def test_an_interrupted_training_resumes_to_the_same_weights(folder, tmp_path, monkeypatch):

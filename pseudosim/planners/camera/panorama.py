@@ -70,7 +70,7 @@ class Stitcher:
     def __call__(self, images: Mapping[str, Picture]) -> Picture:
         sheet = np.zeros(self._sheet, np.uint8)
         for camera, (top, height, width, factor) in self._tiles.items():
-            whole = _as_calibrated(images[camera.name], camera)[: height * factor, : width * factor]
+            whole = images[camera.name][: height * factor, : width * factor]
             sheet[top : top + height, :width] = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
         return np.asarray(cv2.remap(sheet, self._sources, None, cv2.INTER_LINEAR), np.uint8)
 
@@ -98,16 +98,6 @@ class Stitchers:
                 self._known = {}
             stitcher = self._known[key] = Stitcher(rig, self._columns)
         return stitcher
-
-
-def _as_calibrated(image: Picture, camera: Camera) -> np.ndarray:
-    """Data sets are often stored scaled down, with their calibration unchanged."""
-    height, width = image.shape[:2]
-    if (width, height) == (camera.width, camera.height):
-        return image
-    if abs(width * camera.height / camera.width - height) > 1:
-        raise InputError(f"An image of {camera.name} is {width}×{height}, not {camera.width}×{camera.height}.")
-    return cv2.resize(image, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
 
 
 def _projected(points: Floats, camera: Camera) -> tuple[Floats, Floats]:
