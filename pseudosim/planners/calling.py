@@ -47,7 +47,7 @@ def _observed(planner: Planner, scenes: Sequence[Scene]) -> Iterator[list[Observ
     if not (uses_cameras and batches):
         yield from (list(map(attempt, batch)) for batch in batches)
         return
-    with ThreadPoolExecutor(available()) as pool:
+    with ThreadPoolExecutor(max(1, available() - 1)) as pool:  # one core is the planner's
         ahead = pool.map(attempt, batches[0])
         for batch in [*batches[1:], []]:
             ready, ahead = list(ahead), pool.map(attempt, batch)
