@@ -113,7 +113,7 @@ class Scorer:
         self._forgiven = [name for name, value in (self.human or {}).items() if value == 0]
         self._reference = rollouts[:1]
         # The reference's collisions depend on the plan that the traffic reacts to; the rest of its worth does not.
-        self.reference_m = float((findings.progress_m * self.protocol.multiplier({**terms, "nc": np.ones(1)}))[0])
+        self._reference_m = float((findings.progress_m * self.protocol.multiplier({**terms, "nc": np.ones(1)}))[0])
 
     def _frames_needed(self) -> int:
         scene, is_v1 = self.scene, self.protocol.version == 1
@@ -172,7 +172,7 @@ class Scorer:
         rollouts = self._setting.drive(references)
         findings = self._judge(rollouts, self._reference)
         raw = findings.terms()
-        reference_m = self.reference_m * findings.encounters.reference_nc
+        reference_m = self._reference_m * findings.encounters.reference_nc
         raw["ep"] = ego_progress(findings.progress_m, protocol.multiplier(raw), reference_m, protocol.version == 1)
         terms = {**raw, **{name: np.ones(len(plans)) for name in self._forgiven}, "ec": np.full(len(plans), np.nan)}
         terms |= {rule: np.where(late, 1.0, terms[rule]) for rule, late in self._too_late(findings).items()}

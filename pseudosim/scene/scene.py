@@ -75,9 +75,3 @@ class Scene:
     def human_plan(self) -> Floats:
         """(8, 3): what the driver did next, in the ego frame. Empty for a synthetic scene."""
         return to_local(self.ego[HISTORY : HISTORY + HORIZON, :3], self.pose)
-
-    @property
-    def human_travel_m(self) -> float:
-        """How far the driver went in the next 8 s. If the log ends sooner, as if at the same mean speed."""
-        moves = np.hypot(*np.diff(self.ego[NOW:, :2], axis=0).T)
-        return float(moves.mean() * 2 * HORIZON) if len(moves) else np.nan

@@ -79,7 +79,6 @@ def _measure(
         "log": [log.name] * len(scenes),
         "scene": [scene.token] * len(scenes),
         "start": np.append(-1, bank.start[bank.accepted]),
-        "human_m": np.full(len(scenes), scene.human_travel_m),
         **{
             f"start_{name}": np.append(0.0, getattr(bank, name)[bank.accepted])
             for name in ("x", "y", "heading", "speed")
@@ -91,7 +90,6 @@ def _measure(
 def _columns(scorer: Scorer, scores: Scores, prefix: str) -> Columns:
     columns = {name: scores.terms[name] for name in ("nc", "dac", "ddc", "ep", "ttc", "hc")}
     columns |= {f"{rule}_step": steps.astype(float) for rule, steps in scores.broken_at.items()}
-    columns["reference_m"] = np.full(len(scores.score), scorer.reference_m)
     columns |= {f"reference_{rule}": np.full(len(scores.score), scorer.reference[rule]) for rule in scores.broken_at}
     return {prefix + name: values for name, values in columns.items()}
 
@@ -99,7 +97,6 @@ def _columns(scorer: Scorer, scores: Scores, prefix: str) -> Columns:
 def _motion(scores: Scores) -> Columns:
     return {
         "planned": np.ones(len(scores.score)),
-        "progress_m": scores.progress_m,
         "end_x": scores.endpoint[:, 0],
         "end_y": scores.endpoint[:, 1],
         "end_heading": scores.end_heading,

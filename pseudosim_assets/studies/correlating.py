@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from pseudosim.errors import InputError
 from pseudosim.studies.population import HELD_OUT, SELECTION
-from pseudosim.threads import available
-from pseudosim_assets import library, models
+from pseudosim_assets import models
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings, read_settings
-from pseudosim_assets.resources.store import PENDING, WHOLE, Inputs, Stored
+from pseudosim_assets.resources.store import WHOLE, Inputs, Stored
 from pseudosim_assets.studies import results
 from pseudosim_assets.studies.design import Study, entrants_of, logs_of, models_of, shards_of
 from pseudosim_assets.studies.gathering import EVIDENCE, Task, gather_shard, release
+from pseudosim_assets.studies.preparing import built_library, train_missing
 from pseudosim_assets.studies.tables import CORRELATION, DRIVE_COLUMNS, DRIVES
 from pseudosim_assets.survey import open_memo
 
@@ -36,13 +36,8 @@ def correlate(home: Home, study: Study, progress: Progress) -> tuple[results.Fin
     logs = logs_of(home, study, memo, progress)
     outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
     shards = list(shards_of(study, logs))
-    if untrained := [model for model in models_of(home, study) if model.cause(memo)]:
-        models.build(untrained, settings.compute.workers or available(), progress)
-        outcome.computed[models.ASSET] = len(untrained)
-    if library.version(home, study.library, memo).startswith(PENDING):
-        with progress.working("Harvesting motions"):
-            library.build(library.harvest_of(home, study.library, logs))
-    version, entrants = library.version(home, study.library, memo), entrants_of(home, study, memo)
+    outcome.computed[models.ASSET] = train_missing(models_of(home, study), settings, memo, progress)
+    version, entrants = built_library(home, study.library, logs, memo, progress), entrants_of(home, study, memo)
     tasks = [Task(home, study.name, shard, study.library, version, settings.starts, entrants) for shard in shards]
     memo.save()
     outcome.computed[EVIDENCE] = _gather(tasks, settings, memo, progress)

@@ -29,7 +29,7 @@ TOWN_SEED = 7000  # learned planners train on seeds from a million up
 TOWN_LOG_S = 11.0
 _SHARD = 16  # scenes: enough for batches, and few enough that an interruption loses a minute
 _TOWN_STRIDE = 4  # so that a town log gives one scene
-_TOO_LATE = 6  # listed scenes at the end of a log that lack 8 s of future
+TOO_LATE = 6  # listed scenes at the end of a log that lack 8 s of future
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _tokens(study: Study, log: LogEntry) -> list[str]:
     tokens = [scene.token for scene in log.scenes]
     if any(scene.official for scene in log.scenes):
         return tokens
-    return tokens[:-_TOO_LATE] if study.source else tokens[:-_TOO_LATE][::-_TOWN_STRIDE]
+    return tokens[:-TOO_LATE] if study.source else tokens[:-TOO_LATE][::-_TOWN_STRIDE]
 
 
 def models_of(home: Home, study: Study) -> list[models.Model]:

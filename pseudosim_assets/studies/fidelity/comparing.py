@@ -9,17 +9,17 @@ import pyarrow as pa
 from pseudosim.reports.fidelity import fidelity_page
 from pseudosim.studies.fidelity.conditions import FULL
 from pseudosim.studies.fidelity.findings import Subject, summarise
-from pseudosim.threads import available
-from pseudosim_assets import library, models
+from pseudosim_assets import models
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import read_settings
-from pseudosim_assets.resources.store import PENDING, Inputs
+from pseudosim_assets.resources.store import Inputs
 from pseudosim_assets.state import Setup
 from pseudosim_assets.studies import results
 from pseudosim_assets.studies.fidelity.design import Study, chosen, logs_of, planners_of
 from pseudosim_assets.studies.fidelity.gathering import EVIDENCE, Task, gather_log
+from pseudosim_assets.studies.preparing import built_library, train_missing
 from pseudosim_assets.studies.tables import FIDELITY, FIDELITY_SCENES, TABLES
 from pseudosim_assets.survey import open_memo
 
@@ -33,13 +33,9 @@ def compare(home: Home, study: Study, progress: Progress) -> tuple[results.Finis
     logs, lenders = logs_of(home, study, memo, progress)
     outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
     picked, source = chosen(study, logs, memo), lenders[0].source
-    if untrained := [planner.model for planner in planners if planner.model and planner.model.cause(memo)]:
-        models.build(untrained, settings.compute.workers or available(), progress)
-        outcome.computed[models.ASSET], planners = len(untrained), planners_of(home, study, memo)
-    if library.version(home, source, memo).startswith(PENDING):
-        with progress.working("Harvesting motions"):
-            library.build(library.harvest_of(home, source, lenders))
-    libraries = {source: library.version(home, source, memo)}
+    if trained := train_missing((planner.model for planner in planners if planner.model), settings, memo, progress):
+        outcome.computed[models.ASSET], planners = trained, planners_of(home, study, memo)
+    libraries = {source: built_library(home, source, lenders, memo, progress)}
     setup = Setup(home, settings, tuple(planners), libraries, frozenset({picked[0].source}))
     tasks = [Task(setup, log, study.recipes(settings)) for log in picked]
     waiting = [task for task in tasks if task.unfinished(memo)]

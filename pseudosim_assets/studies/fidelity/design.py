@@ -19,7 +19,7 @@ from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
 from pseudosim_assets.roster import PlannerInfo, inspect
-from pseudosim_assets.studies.design import source_named, town_logs
+from pseudosim_assets.studies.design import TOO_LATE, source_named, town_logs
 from pseudosim_assets.studies.tables import TOWN
 
 LOGS, SCENES_PER_LOG = 12, 3
@@ -31,7 +31,6 @@ TOWN_SENSORS = {
     "full": SensorSettings(960, 10, 10),
 }
 MOTIONS, _MOTION_LOGS, _MOTION_SEED = "fidelity-motions", 40, 8001  # logs without sensors, for the town's library
-_TOO_LATE = 6  # listed scenes at the end of a log that lack 8 s of future
 _NEIGHBOURS = 12  # scenes after a log's first that share its reconstruction
 
 
@@ -87,12 +86,12 @@ def chosen(study: Study, logs: list[LogEntry], memo: Memo) -> list[LogEntry]:
         raise InputError(
             f"{study.name} is an official split, whose starts come rendered. Add its logs without --split."
         )
-    usable = [log for log in logs if log.sensor_folders and log.scenes[1:-_TOO_LATE]]
+    usable = [log for log in logs if log.sensor_folders and log.scenes[1:-TOO_LATE]]
     if not usable:
         raise InputError(f"No log of {study.name} has camera images and lasts 10 s.")
     picked = []
     for log in sorted(usable, key=lambda log: digest(log.handle.name))[: study.logs]:
-        scenes = log.scenes[1:-_TOO_LATE][:_NEIGHBOURS]
+        scenes = log.scenes[1:-TOO_LATE][:_NEIGHBOURS]
         spread = np.unique(np.linspace(0, len(scenes) - 1, SCENES_PER_LOG).round().astype(int))
         sensors = digest([memo.content(folder) for folder in log.sensor_folders])
         picked.append(replace(log, scenes=tuple(scenes[index] for index in spread), sensors=sensors))
