@@ -1,49 +1,25 @@
 """The decorators that every numba function in the project goes through."""
 
-import hashlib
-import re
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 from numba.np.arrayobj import populate_array
 
+from pseudosim.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_PROJECT = Path(__file__).parent.parent
-_IMPORT = re.compile(rb"^from (pseudosim[\w.]*) import (.*)", re.MULTILINE)
-
-
-@cache
-def _digest(source: Path) -> bytes:
-    """Hash of a module and, transitively, of the project's modules that it imports from."""
-    text = source.read_bytes()
-    digest = hashlib.sha256(text)
-    for package, names in _IMPORT.findall(text):
-        imported = _PROJECT.joinpath(*package.decode().split("."))
-        for module in (imported, *(imported / name.strip() for name in names.decode().split(","))):
-            if module.with_suffix(".py").is_file():
-                digest.update(_digest(module.with_suffix(".py")))
-    return digest.digest()
 
 
 def compiled(**options: Any) -> Callable[[Function], Function]:
-    """`numba.njit`, cached on disk and free of the GIL.
-
-    numba checks only a function's own file before it reuses machine code, though that code holds its callees too.
-    Here the check covers the modules that the file imports, so an upgrade cannot leave an old rule in force.
-    """
+    """`numba.njit`, cached on disk and free of the GIL."""
 
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
         if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is
-            dispatcher._cache = FunctionCache(function)
-            dispatcher._cache._cache_file._source_stamp = _digest(Path(function.__code__.co_filename))
+            KernelCache.install(dispatcher)
         return cast(Function, dispatcher)
 
     return decorate

@@ -59,7 +59,7 @@ def demo(
 
     size, opened = SMALL if small else FULL, Home.create(home)
     folder = opened.root / "logs" / size.source
-    note("The first run compiles the engine, which takes a minute. Later ones compute only what has changed.", "dim")
+    note("A second demo computes only what has changed.", "dim")
     write_with_progress(folder, size.logs, SEED, LOG_S, None)
     (filmed,) = write_with_progress(folder, 1, FILMED_SEED, FILMED_S, size.sensors)
     for key, value in size.settings.items():
