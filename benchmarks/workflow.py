@@ -24,7 +24,8 @@ from pseudosim.evaluation import score_case, stage_one, stage_two
 from pseudosim.planners.calling import call_planner
 from pseudosim.planners.loading import load_planner
 from pseudosim_assets.resources.home import Home
-from pseudosim_assets.workbench import kept_scenes
+from pseudosim_assets.stages.workbench import Workbench
+from pseudosim_assets.survey import Survey
 
 SCENES_PER_LOG, LOG_SECONDS = 45, 28.5
 FIRST, SECOND = "constant-velocity", "stand-still"
@@ -56,7 +57,7 @@ def cost_of(home: Path, *arguments: object) -> Cost:
 
 def engine_alone(home: Path, logs: Path) -> Cost:
     """Reads the logs, and plans and scores both stages, with the banks in memory and the kernels loaded."""
-    banks = {work.token: work.bank for work in kept_scenes(Home.open(home))}
+    banks = {state.entry.token: Workbench(state).bank for state in Survey(Home.open(home)).states() if state.kept}
     planner = load_planner(SECOND)
 
     def evaluate(most: int) -> None:

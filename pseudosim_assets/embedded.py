@@ -10,7 +10,7 @@ from pseudosim_assets.events import Announcer, sync_partitions
 from pseudosim_assets.outcome import Outcome
 from pseudosim_assets.resources.history import COMMAND_LINE, FOLDER, open_history
 from pseudosim_assets.survey import Survey
-from pseudosim_assets.updating import update
+from pseudosim_assets.update.coordinator import update
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -11,17 +11,17 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
-from pseudosim_assets import library, models
-from pseudosim_assets.pages import Markdown, Page
-from pseudosim_assets.publishing import leaderboard
+from pseudosim_assets.inputs import library, models
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.store import PENDING
+from pseudosim_assets.results.leaderboard import leaderboard
+from pseudosim_assets.results.studies import finished
+from pseudosim_assets.results.study_tables import TABLES, TOWN
 from pseudosim_assets.stages import STAGES
-from pseudosim_assets.state import SceneState
-from pseudosim_assets.studies.results import finished
-from pseudosim_assets.studies.tables import TABLES, TOWN
+from pseudosim_assets.stages.pages import Markdown, Page
+from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey, Tally, asset_version
-from pseudosim_assets.updating import Listener
+from pseudosim_assets.update.coordinator import Listener
 
 SCENES = dg.DynamicPartitionsDefinition(name="scenes")
 SOURCES = dg.DynamicPartitionsDefinition(name="sources")

@@ -5,7 +5,7 @@ import dagster as dg
 from pseudosim_assets.embedded import announced_update
 from pseudosim_assets.outcome import Progress, Request
 from pseudosim_assets.resources.workflow import Workflow
-from pseudosim_assets.running import alone
+from pseudosim_assets.run import alone
 from pseudosim_assets.survey import Survey
 
 

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pseudosim.errors import InputError
-from pseudosim_assets import library, models
-from pseudosim_assets.catalog import Catalog, LogEntry, SceneEntry, start_image_folders
+from pseudosim_assets.inputs import library, models
+from pseudosim_assets.inputs.catalog import Catalog, LogEntry, SceneEntry, start_image_folders
+from pseudosim_assets.inputs.roster import roster
 from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
-from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import read_settings
-from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Part, read_record
-from pseudosim_assets.roster import roster
+from pseudosim_assets.resources.store import DAMAGED, NEW, PENDING, WHOLE, DamagedError, Part, read_record
 from pseudosim_assets.stages import STAGES
-from pseudosim_assets.state import DAMAGED, NEW, SceneState, Setup
+from pseudosim_assets.stages.state import SceneState, Setup
 
 LEADERBOARD = "leaderboard"
 ASSETS = ("scenes", library.ASSET, models.ASSET, *list(STAGES)[1:], LEADERBOARD)
@@ -46,14 +45,10 @@ class Tally:
         self.causes[cause] += scenes
 
 
-def open_memo(home: Home) -> Memo:
-    return Memo(home.root / "cache" / "memo")
-
-
 class Survey:
     def __init__(self, home: Home, request: Request | None = None, progress: Progress | None = None) -> None:
         self.home, self.request, self.progress = home, request or Request(), progress or Progress()
-        self.memo = open_memo(home)
+        self.memo = home.memo()
         settings = read_settings(home)
         logs, unreadable = Catalog(home, self.memo, self.progress, settings.scenes.every).everything()
         planners, unloadable = roster(home, self.memo)

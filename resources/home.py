@@ -13,6 +13,7 @@ from filelock import FileLock
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim_assets.resources.files import slug
+from pseudosim_assets.resources.memo import Memo
 
 FORMAT = 1
 
@@ -82,6 +83,9 @@ class Home:
 
     def result(self, asset: str, partition: str) -> Path:
         return self.root.joinpath("store", asset, f"{slug(partition)}.parquet")
+
+    def memo(self) -> Memo:
+        return Memo(self.root / "cache" / "memo")
 
     def portable(self, path: Path | str) -> str:
         """Relative if it lies in the home, so that it moves with it. `root / text` is the way back."""

@@ -17,6 +17,7 @@ from pseudosim_assets.resources.memo import Memo
 
 WHOLE = ""  # the name of the only part of a result that has just one
 PENDING = "?"  # in place of the version of a result that is not fresh, followed by the cause
+NEW, DAMAGED = "not computed yet", "a stored file is damaged"  # two such causes
 Inputs: TypeAlias = dict[str, str]  # what decides a result, by a name that people can read
 
 _PART = "part"

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import dagster as dg
 
 from pseudosim_assets.events import logged_versions, partition_changes
-from pseudosim_assets.publishing import is_published
 from pseudosim_assets.resources.files import digest
+from pseudosim_assets.results.leaderboard import is_published
 from pseudosim_assets.survey import Survey, asset_version
-from pseudosim_assets.working import next_step
+from pseudosim_assets.update.worker import next_step
 
 NEW_LOGS, CHANGED_PLANNERS, STALE_PARTITIONS = "new_logs", "changed_planners", "stale_partitions"
 

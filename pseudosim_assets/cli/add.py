@@ -20,7 +20,7 @@ def add(
 ) -> None:
     """Register logs. Their format is told from their layout."""
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.registering import add_source
+    from pseudosim_assets.inputs.registry import add_source
     from pseudosim_assets.resources.home import Home
 
     with Bars() as bars:
@@ -44,7 +44,7 @@ def remove(
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Forget sources or planners. They leave the tables at the next run."""
-    from pseudosim_assets import registering
+    from pseudosim_assets.inputs import registry
     from pseudosim_assets.resources.home import Home
 
-    registering.remove(Home.open(home), names)
+    registry.remove(Home.open(home), names)

@@ -49,13 +49,13 @@ def demo(
 ) -> None:
     """Run the whole method on the built-in town."""
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.registering import add_planner, add_source
-    from pseudosim_assets.reporting import write_report
+    from pseudosim_assets.inputs.registry import add_planner, add_source
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.resources.settings import write_setting
-    from pseudosim_assets.running import run
-    from pseudosim_assets.studies.design import Study
-    from pseudosim_assets.studies.results import page_path
+    from pseudosim_assets.results.report import write_report
+    from pseudosim_assets.results.studies import page_path
+    from pseudosim_assets.run import run
+    from pseudosim_assets.studies.correlation.design import Study
 
     size, opened = SMALL if small else FULL, Home.create(home)
     folder = opened.root / "logs" / size.source

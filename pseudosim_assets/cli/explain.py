@@ -24,8 +24,8 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Say why a planner got its score in a scene, with an animated top view."""
-    from pseudosim_assets.explaining import account_of, write_explanation
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.results.explanation import account_of, write_explanation
     from pseudosim_assets.survey import Survey
 
     opened = Home.open(home)
@@ -47,8 +47,8 @@ def report(
 ) -> None:
     """Write the results as one HTML file that needs nothing else."""
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.reporting import write_report
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.results.report import write_report
 
     with Bars() as bars:
         path = write_report(Home.open(home), out and out.absolute(), bars)

@@ -20,8 +20,8 @@ def export(
 ) -> None:
     """Write a generated bank, with its logs, maps and images, as a two-stage split in NAVSIM's format."""
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.exchange import export_bank
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.results.exchange import export_bank
 
     with Bars() as bars:
         done = export_bank(Home.open(home), folder, name, source, bars)

@@ -27,12 +27,12 @@ def fidelity(
 ) -> None:
     """Measure how much of a camera planner's drop in Stage 2 comes from rendering."""
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.registering import named_planner
+    from pseudosim_assets.inputs.registry import named_planner
     from pseudosim_assets.resources.home import Home, PlannerSpec
+    from pseudosim_assets.results.studies import page_path, tables_of
     from pseudosim_assets.studies.definitions import run_study
-    from pseudosim_assets.studies.fidelity.comparing import compare
     from pseudosim_assets.studies.fidelity.design import LOGS, Study
-    from pseudosim_assets.studies.results import page_path, tables_of
+    from pseudosim_assets.studies.fidelity.study import compare
 
     opened = Home.open(home) if source else Home.create(home)
     planners: dict[str, PlannerSpec] = {}

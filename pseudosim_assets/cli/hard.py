@@ -20,9 +20,9 @@ def hard(
 ) -> None:
     """Rank the planners on the scenes where the human does well and simple planners fail."""
     from pseudosim_assets.cli.run import print_leaderboard
-    from pseudosim_assets.hard_scenes import hard_scenes
-    from pseudosim_assets.publishing import leaderboard_of
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.results.hard_scenes import hard_scenes
+    from pseudosim_assets.results.leaderboard import leaderboard_of
 
     opened = Home.open(home)
     scenes, judged = hard_scenes(opened, simple or ["constant-velocity"], threshold)

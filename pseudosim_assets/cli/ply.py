@@ -22,8 +22,8 @@ def ply(
     from pseudosim.reconstruction.ply import as_ply
     from pseudosim.scene.scene import NOW
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.stages.workbench import Workbench
     from pseudosim_assets.survey import Survey
-    from pseudosim_assets.workbench import Workbench
 
     if out.exists():
         raise InputError(f"{out} exists already.")

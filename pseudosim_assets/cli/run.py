@@ -41,7 +41,7 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Compute what is missing or stale, and print the leaderboard."""
-    from pseudosim_assets.registering import add_planner
+    from pseudosim_assets.inputs.registry import add_planner
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.resources.settings import write_setting
 
@@ -54,7 +54,7 @@ def run(
     rebuild = tuple(opened.registry().sources) if rebuild_library else ()
     run_and_show(opened, Request(tuple(scene or ()), cameras, scheduler, closed_loop, rebuild=rebuild), as_json)
     if write_submission:
-        from pseudosim_assets.exchange import submit
+        from pseudosim_assets.results.exchange import submit
 
         note(
             f"Wrote {submit(opened, names[0], write_submission, source, team_of(team)):,} plans to {write_submission}."
@@ -63,12 +63,12 @@ def run(
 
 def run_and_show(home: "Home", request: Request, as_json: bool = False) -> Outcome:
     """Raises `InputError` after the result is shown, if anything failed."""
-    from pseudosim_assets import running
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.publishing import leaderboard
+    from pseudosim_assets.results.leaderboard import leaderboard
+    from pseudosim_assets.run import run as update
 
     with Bars() as bars:
-        outcome = running.run(home, request, bars)
+        outcome = update(home, request, bars)
     rows, checks = leaderboard(home)
     computed = ", ".join(f"{asset} {scenes:,}" for asset, scenes in (+outcome.computed).items())
     note(f"Computed, in scenes: {computed}." if computed else "Nothing was stale.", "dim")
@@ -129,7 +129,7 @@ def print_leaderboard(rows: list[dict[str, Any]]) -> None:
 
 
 def _print_closed_loop(home: "Home") -> None:
-    from pseudosim_assets.publishing import ask
+    from pseudosim_assets.results.leaderboard import ask
 
     ranked = ask(home, "from closed_loop_leaderboard where planner in ?", [list(home.registry().planners)])
     for source, group in groupby(ranked, lambda row: row.pop("source")):

@@ -22,8 +22,8 @@ def sql(
     as_json: JsonOption = False,
 ) -> None:
     """Query the results, read-only."""
-    from pseudosim_assets.publishing import ask
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.results.leaderboard import ask
 
     rows = _plain(ask(Home.open(home), query))
     if as_json:

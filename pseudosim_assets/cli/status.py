@@ -9,7 +9,7 @@ def status(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None
     """Count each asset's fresh, stale and missing scenes, and say why."""
     from pseudosim_assets.cli.bars import Bars
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.studies.results import finished, why_stale
+    from pseudosim_assets.results.studies import finished, why_stale
     from pseudosim_assets.survey import Survey, Tally
 
     with Bars() as bars:

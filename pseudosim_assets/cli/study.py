@@ -11,8 +11,8 @@ from pseudosim_assets.cli.output import note, print_json, print_table, say
 if TYPE_CHECKING:
     from pseudosim_assets.outcome import Outcome
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.studies.design import Study
-    from pseudosim_assets.studies.results import Finished
+    from pseudosim_assets.results.studies import Finished
+    from pseudosim_assets.studies.correlation.design import Study
 
 study = typer.Typer(help="Test the method itself.", no_args_is_help=True)
 app.add_typer(study, name="study")
@@ -32,8 +32,8 @@ def correlation(
 ) -> None:
     """Measure how well each way of scoring tracks closed-loop driving."""
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.studies.design import SCENES, SMALL_SCENES, Study, joining
-    from pseudosim_assets.studies.results import page_path, tables_of
+    from pseudosim_assets.results.studies import page_path, tables_of
+    from pseudosim_assets.studies.correlation.design import SCENES, SMALL_SCENES, Study, joining
 
     if source and town:
         raise InputError("Choose --source or --town, not both.")
@@ -66,7 +66,7 @@ def correlation(
 
 def run_correlation(home: "Home", request: "Study") -> tuple["Finished", "Outcome"]:
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.studies.correlating import correlate
+    from pseudosim_assets.studies.correlation.study import correlate
     from pseudosim_assets.studies.definitions import run_study
 
     with Bars() as bars:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
-from pseudosim_assets.catalog import SceneEntry
-from pseudosim_assets.pages import Page, stored_page
+from pseudosim_assets.inputs.catalog import SceneEntry
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.store import WHOLE, Inputs
-from pseudosim_assets.state import SceneState
+from pseudosim_assets.stages.pages import Page, stored_page
+from pseudosim_assets.stages.state import SceneState
 
 if TYPE_CHECKING:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 __all__ = ["WHOLE", "Inputs", "Result", "SceneState", "Stage", "settings_digest"]
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from pseudosim_assets.pages import picture
 from pseudosim_assets.resources.files import digest, slug
 from pseudosim_assets.stages.base import WHOLE, Inputs, Result, SceneState, Stage
+from pseudosim_assets.stages.pages import picture
 from pseudosim_assets.stages.reconstructions import studio_of
 
 if TYPE_CHECKING:
     from pseudosim.reconstruction.bundles import Bundle
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 
 class CameraBundles(Stage):

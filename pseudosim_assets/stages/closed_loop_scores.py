@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from pseudosim.errors import InputError
-from pseudosim_assets import models
-from pseudosim_assets.catalog import SceneEntry
-from pseudosim_assets.pages import Page
+from pseudosim_assets.inputs import models
+from pseudosim_assets.inputs.catalog import SceneEntry
 from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage
+from pseudosim_assets.stages.pages import Page
 
 if TYPE_CHECKING:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 METRICS = ("collisions", "drivable_area", "direction", "making_progress", "progress", "ttc", "speed_limit", "comfort")
 

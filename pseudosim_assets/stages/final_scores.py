@@ -9,14 +9,14 @@ import pyarrow as pa
 from pseudosim.metrics.protocols import TERMS, Protocol, protocol_named
 from pseudosim.metrics.two_stage import combine, makes_progress, nearest_start_m, start_weights, within_reach
 from pseudosim.reports.svg import with_layer
-from pseudosim_assets.pages import Page, drawing
 from pseudosim_assets.resources.settings import Scoring
 from pseudosim_assets.resources.store import Stored
 from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage
+from pseudosim_assets.stages.pages import Page, drawing
 from pseudosim_assets.stages.stage_scores import Row, scores_part, scorings_of, terms_of
 
 if TYPE_CHECKING:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 _STATE = ("x", "y", "heading", "speed")
 _FACTS = ("score", "stage1", "stage2", "nearest_start_m", "endpoint_x", "endpoint_y")

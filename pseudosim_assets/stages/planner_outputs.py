@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from pseudosim.errors import InputError
-from pseudosim_assets import models
-from pseudosim_assets.pages import Page
-from pseudosim_assets.roster import PlannerInfo
+from pseudosim_assets.inputs import models
+from pseudosim_assets.inputs.roster import PlannerInfo
 from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage
+from pseudosim_assets.stages.pages import Page
 
 if TYPE_CHECKING:
     from pseudosim.evaluation import Case
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 _POSES = pa.list_(pa.list_(pa.float64()))
 

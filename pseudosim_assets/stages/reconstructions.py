@@ -11,16 +11,16 @@ import pyarrow as pa
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim.reconstruction.faults import Unusable
-from pseudosim_assets.pages import picture
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.stages.base import WHOLE, Inputs, Result, SceneState, Stage, settings_digest
+from pseudosim_assets.stages.pages import picture
 
 if TYPE_CHECKING:
     from pseudosim.reconstruction.settings import Settings
     from pseudosim.reconstruction.stretches import Stretch
     from pseudosim.reconstruction.studio import Studio
     from pseudosim.scene.log import Log
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 MODEL, SHEET = "model.safetensors", "sheet.jpg"
 

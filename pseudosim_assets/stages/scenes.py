@@ -11,7 +11,7 @@ from pseudosim_assets.resources.files import digest
 from pseudosim_assets.stages.base import WHOLE, Inputs, Result, SceneState, Stage
 
 if TYPE_CHECKING:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 
 class Scenes(Stage):

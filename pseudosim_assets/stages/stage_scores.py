@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, Weights, protocol_named
 from pseudosim.scene.poses import to_local, to_world
-from pseudosim_assets.pages import Page
 from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage, settings_digest
+from pseudosim_assets.stages.pages import Page
 from pseudosim_assets.stages.planner_outputs import planners_of, plans_part, stages_of
 
 if TYPE_CHECKING:
     from pseudosim.evaluation import Case
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 Row = dict[str, Any]
 _WEIGHTS = "a weight in scoring.weights"

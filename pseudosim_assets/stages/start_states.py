@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from pseudosim_assets import library
+from pseudosim_assets.inputs import library
 from pseudosim_assets.stages.base import WHOLE, Inputs, Result, SceneState, Stage, settings_digest
 
 if TYPE_CHECKING:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 
 class StartStates(Stage):

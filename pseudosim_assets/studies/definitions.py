@@ -5,21 +5,21 @@ from typing import Any
 
 import dagster as dg
 
-from pseudosim_assets import library, models
 from pseudosim_assets.events import NOT_ASKED, STUDIES, is_sweep, key_of, metadata, name_of
+from pseudosim_assets.inputs import library, models
 from pseudosim_assets.outcome import Outcome, Progress
-from pseudosim_assets.publishing import is_published, publish
 from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.workflow import Workflow
-from pseudosim_assets.running import alone
-from pseudosim_assets.studies import results
-from pseudosim_assets.studies.correlating import correlate
-from pseudosim_assets.studies.design import Study
+from pseudosim_assets.results import studies
+from pseudosim_assets.results.leaderboard import is_published, publish
+from pseudosim_assets.results.studies import Finished
+from pseudosim_assets.results.study_tables import CORRELATION, FIDELITY, TOWN
+from pseudosim_assets.run import alone
+from pseudosim_assets.studies.correlation.design import Study
+from pseudosim_assets.studies.correlation.study import correlate
 from pseudosim_assets.studies.fidelity import design as fidelity
-from pseudosim_assets.studies.results import Finished
-from pseudosim_assets.studies.tables import CORRELATION, FIDELITY, TOWN
-from pseudosim_assets.survey import Survey, open_memo
+from pseudosim_assets.survey import Survey
 
 Work = Callable[[], tuple[Finished, Outcome]]
 
@@ -51,12 +51,12 @@ def _materialized(home: Home, work: Work) -> dg.MaterializeResult:
 
 
 def _page(home: Home, study: Finished) -> dict[str, Any]:
-    report = dg.MetadataValue.path(results.page_path(home, study.asset, study.name))
+    report = dg.MetadataValue.path(studies.page_path(home, study.asset, study.name))
     return metadata(study.part.facts["summary"]) | {"report": report}
 
 
 def _last_request(home: Home, asset: str, name: str) -> dict[str, Any] | None:
-    study = results.find(home, open_memo(home), asset, name)
+    study = studies.find(home, home.memo(), asset, name)
     return study.part.facts["request"] if study else None
 
 
@@ -88,7 +88,7 @@ def correlation_reports(context: dg.AssetExecutionContext, workflow: Workflow) -
 )
 def fidelity_reports(context: dg.AssetExecutionContext, workflow: Workflow) -> dg.MaterializeResult:
     """How much of a camera planner's drop in Stage 2 is rendering. It reconstructs 12 logs twice, which takes hours."""
-    from pseudosim_assets.studies.fidelity.comparing import compare  # it imports torch
+    from pseudosim_assets.studies.fidelity.study import compare  # it imports torch
 
     home, name = workflow.open(), name_of(context.partition_key)
     request = _last_request(home, FIDELITY, name)

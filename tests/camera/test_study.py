@@ -8,7 +8,7 @@ import pytest
 
 from pseudosim.datasets.town.generate import write_town
 from pseudosim.errors import InputError
-from pseudosim_assets.registering import add_source
+from pseudosim_assets.inputs.registry import add_source
 from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting

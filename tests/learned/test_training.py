@@ -48,7 +48,7 @@ def test_the_population_is_the_papers_and_each_recipe_has_its_own_name():
 
 
 def test_listing_models_imports_neither_torch_nor_numba():
-    code = "import sys, pseudosim_assets.models; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
+    code = "import sys, pseudosim_assets.inputs.models; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

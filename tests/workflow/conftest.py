@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from pseudosim_assets.resources.home import Home
-from pseudosim_assets.running import run
+from pseudosim_assets.run import run
 from tests.workflow import support
 
 

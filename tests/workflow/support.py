@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets.cli import app
-from pseudosim_assets.registering import add_planner, add_source
+from pseudosim_assets.inputs.registry import add_planner, add_source
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.warehouse import query

@@ -7,10 +7,10 @@ from pseudosim.closed_loop.driving import closed_loop
 from pseudosim.closed_loop.rollout import Course
 from pseudosim.closed_loop.scenario import SAMPLES, Scenario
 from pseudosim.planners.loading import load_planner
-from pseudosim_assets.registering import add_planner
+from pseudosim_assets.inputs.registry import add_planner
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.warehouse import query
-from pseudosim_assets.running import Request, run
+from pseudosim_assets.run import Request, run
 from tests.workflow.support import SCENES_PER_LOG, calls, column, invoke, invoke_json, stale, tables
 
 ALL = 2 * SCENES_PER_LOG

@@ -10,7 +10,7 @@ from distributed import Client, Nanny, Scheduler, SpecCluster, get_worker
 from pseudosim.errors import InputError
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.settings import Compute
-from pseudosim_assets.running import Request, run
+from pseudosim_assets.run import Request, run
 from tests.workflow.support import stale, tables, unrun_copy, wait_for
 
 

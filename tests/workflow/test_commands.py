@@ -16,13 +16,13 @@ import shapely
 
 from pseudosim import Scorer, open_dataset
 from pseudosim.errors import InputError
-from pseudosim_assets.registering import add_planner, add_source
+from pseudosim_assets.inputs.registry import add_planner, add_source
 from pseudosim_assets.resources.files import slug
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import read_settings
 from pseudosim_assets.resources.warehouse import query
-from pseudosim_assets.running import run
-from pseudosim_assets.soundness import check_all
+from pseudosim_assets.results.soundness import check_all
+from pseudosim_assets.run import run
 from tests.workflow.support import SCENES_PER_LOG, column, invoke, invoke_json, tables
 
 DOCS = Path(__file__).parents[2] / "docs"

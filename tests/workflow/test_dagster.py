@@ -21,7 +21,7 @@ from pseudosim_assets.events import key_of, logged_versions, name_of
 from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.workflow import Workflow
-from pseudosim_assets.running import Request, run
+from pseudosim_assets.run import Request, run
 from pseudosim_assets.sensors.watching import ATTEMPTS
 from tests.workflow.support import COMMAND, SCENE_ASSETS, SCENES_PER_LOG, SECONDS, SEED, column, stale, wait_for
 

@@ -12,15 +12,15 @@ import duckdb
 import psutil
 import pytest
 
-from pseudosim_assets.publishing import ask
-from pseudosim_assets.registering import remove
+from pseudosim_assets.inputs.registry import remove
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.running import run
+from pseudosim_assets.results.leaderboard import ask
+from pseudosim_assets.run import run
 from tests.workflow.support import COMMAND, SCENE_ASSETS, column, stale, tables, unrun_copy, wait_for
 
 forking = multiprocessing.get_context("forkserver")  # imports once for all the runs that are killed
-forking.set_forkserver_preload(["pseudosim_assets.embedded", "pseudosim_assets.workbench", "duckdb", "pandas"])
+forking.set_forkserver_preload(["pseudosim_assets.embedded", "pseudosim_assets.stages.workbench", "duckdb", "pandas"])
 
 
 def run_within(home, file_size=resource.RLIM_INFINITY):

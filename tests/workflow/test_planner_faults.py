@@ -5,10 +5,10 @@ import json
 import pytest
 
 from pseudosim.errors import InputError
-from pseudosim_assets.registering import add_planner
+from pseudosim_assets.inputs.registry import add_planner
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.warehouse import query
-from pseudosim_assets.running import run
+from pseudosim_assets.run import run
 from tests.workflow.support import calls, column, command, stale, tables
 
 FLAKY = """

@@ -6,10 +6,10 @@ import pytest
 
 from pseudosim.errors import InputError
 from pseudosim.navsim.benchmark import open_benchmark
-from pseudosim_assets.registering import add_planner, add_source
+from pseudosim_assets.inputs.registry import add_planner, add_source
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.running import run
+from pseudosim_assets.run import run
 from pseudosim_assets.survey import Survey
 from tests.navsim.small_split import small_split
 from tests.workflow.support import column, stale

@@ -7,9 +7,9 @@ import pytest
 
 from pseudosim import evaluation
 from pseudosim.datasets.town.generate import write_town
-from pseudosim_assets.registering import add_planner, add_source, remove
+from pseudosim_assets.inputs.registry import add_planner, add_source, remove
 from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.running import Request, run
+from pseudosim_assets.run import Request, run
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.survey import Survey
 from tests.workflow.support import (

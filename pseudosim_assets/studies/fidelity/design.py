@@ -11,16 +11,16 @@ from pseudosim.errors import InputError
 from pseudosim.planners.camera.recipes import VARIANTS
 from pseudosim.reconstruction.settings import PRESETS, Recipe
 from pseudosim.studies.fidelity.conditions import FULL, PIPELINES
-from pseudosim_assets.catalog import Catalog, LogEntry
+from pseudosim_assets.inputs.catalog import Catalog, LogEntry
+from pseudosim_assets.inputs.roster import PlannerInfo, inspect
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec, Source
 from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
-from pseudosim_assets.roster import PlannerInfo, inspect
-from pseudosim_assets.studies.design import TOO_LATE, source_named, town_logs
-from pseudosim_assets.studies.tables import TOWN
+from pseudosim_assets.results.study_tables import TOWN
+from pseudosim_assets.studies.correlation.design import TOO_LATE, source_named, town_logs
 
 LOGS, SCENES_PER_LOG = 12, 3
 TOWN_PRESET, TOWN_SEED, TOWN_LOG_S = "quick", 8000, 16.0

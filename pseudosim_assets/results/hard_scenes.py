@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 
 from pseudosim.errors import InputError
-from pseudosim_assets.publishing import ask
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import read_settings
+from pseudosim_assets.results.leaderboard import ask
 
 HUMAN = "human"
 _SCORES = """

@@ -1,6 +1,6 @@
 """One scene with all that its stages share, each made at most once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -15,11 +15,9 @@ from pseudosim.scene.scene import Scene
 from pseudosim.scene.sensors import Views
 from pseudosim.starts.bank import Bank
 from pseudosim_assets.outcome import Progress
-from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.store import WHOLE, Stored
-from pseudosim_assets.state import SceneState
-from pseudosim_assets.survey import Survey
+from pseudosim_assets.stages.state import SceneState
 
 
 @lru_cache(maxsize=2)
@@ -98,8 +96,3 @@ class Workbench:
 
         partner = case.partner and shown(case.partner, "partner_history")
         return replace(case, scene=shown(case.scene, "history"), partner=partner)
-
-
-def kept_scenes(home: Home) -> Iterator[Workbench]:
-    """The scenes whose bank is fresh and has passed every filter."""
-    return (Workbench(state) for state in Survey(home).states() if state.kept)

@@ -13,7 +13,7 @@ def check_sensors(survey: Survey) -> None:
     planners = [planner for planner in survey.setup.planners if planner.sensors]
     if not planners:
         return
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
     problems = Problems()
     lacking: set[str] = set()

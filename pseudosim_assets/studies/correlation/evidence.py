@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from pseudosim.starts.grid import Grid
-from pseudosim_assets import library
+from pseudosim_assets.inputs import library
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.store import WHOLE, DamagedError, Inputs, Record, Stored
-from pseudosim_assets.studies.design import Entrant, Shard
+from pseudosim_assets.studies.correlation.design import Entrant, Shard
 
 if TYPE_CHECKING:
     from pseudosim.planners.base import Planner

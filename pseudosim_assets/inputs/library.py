@@ -5,12 +5,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from pseudosim.datasets.dataset import LogHandle
-from pseudosim_assets.catalog import LogEntry
+from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
-from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Stored
-from pseudosim_assets.state import DAMAGED, NEW
+from pseudosim_assets.resources.store import DAMAGED, NEW, PENDING, WHOLE, DamagedError, Stored
 
 if TYPE_CHECKING:
     from pseudosim.starts.library import MotionLibrary

@@ -9,7 +9,7 @@ from pseudosim.errors import InputError
 from pseudosim_assets.outcome import Outcome, Progress, Request
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.survey import Survey
-from pseudosim_assets.updating import has_work
+from pseudosim_assets.update.coordinator import has_work
 
 __all__ = ["Request", "alone", "run"]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from pseudosim.threads import available
-from pseudosim_assets import library, models
-from pseudosim_assets.catalog import LogEntry
+from pseudosim_assets.inputs import library, models
+from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo

@@ -5,18 +5,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pseudosim_assets.catalog import LogEntry, SceneEntry
+from pseudosim_assets.inputs.catalog import LogEntry, SceneEntry
+from pseudosim_assets.inputs.roster import PlannerInfo
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
-from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Inputs, Part, Record, read_record
-from pseudosim_assets.roster import PlannerInfo
+from pseudosim_assets.resources.store import (
+    DAMAGED,
+    NEW,
+    PENDING,
+    WHOLE,
+    DamagedError,
+    Inputs,
+    Part,
+    Record,
+    read_record,
+)
 
 if TYPE_CHECKING:
     from pseudosim_assets.stages.base import Stage
-
-DAMAGED = "a stored file is damaged"
-NEW = "not computed yet"
 
 
 @dataclass(frozen=True)

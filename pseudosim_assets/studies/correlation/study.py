@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pseudosim.errors import InputError
 from pseudosim.studies.population import HELD_OUT, SELECTION
-from pseudosim_assets import models
+from pseudosim_assets.inputs import models
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.files import digest
@@ -17,12 +17,11 @@ from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings, read_settings
 from pseudosim_assets.resources.store import WHOLE, Inputs, Stored
-from pseudosim_assets.studies import results
-from pseudosim_assets.studies.design import Study, entrants_of, logs_of, models_of, shards_of
-from pseudosim_assets.studies.gathering import EVIDENCE, Task, gather_shard, release
-from pseudosim_assets.studies.preparing import built_library, train_missing
-from pseudosim_assets.studies.tables import CORRELATION, DRIVE_COLUMNS, DRIVES
-from pseudosim_assets.survey import open_memo
+from pseudosim_assets.results import studies
+from pseudosim_assets.results.study_tables import CORRELATION, DRIVE_COLUMNS, DRIVES
+from pseudosim_assets.studies.correlation.design import Study, entrants_of, logs_of, models_of, shards_of
+from pseudosim_assets.studies.correlation.evidence import EVIDENCE, Task, gather_shard, release
+from pseudosim_assets.studies.shared import built_library, train_missing
 
 if TYPE_CHECKING:
     from pseudosim.studies.sample import Sample
@@ -30,9 +29,9 @@ if TYPE_CHECKING:
 _LOGIC = 1  # of the analysis
 
 
-def correlate(home: Home, study: Study, progress: Progress) -> tuple[results.Finished, Outcome]:
+def correlate(home: Home, study: Study, progress: Progress) -> tuple[studies.Finished, Outcome]:
     """The caller holds the run lock."""
-    memo, settings, outcome = open_memo(home), read_settings(home), Outcome()
+    memo, settings, outcome = home.memo(), read_settings(home), Outcome()
     logs = logs_of(home, study, memo, progress)
     outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
     shards = list(shards_of(study, logs))
@@ -41,11 +40,11 @@ def correlate(home: Home, study: Study, progress: Progress) -> tuple[results.Fin
     tasks = [Task(home, study.name, shard, study.library, version, settings.starts, entrants) for shard in shards]
     memo.save()
     outcome.computed[EVIDENCE] = _gather(tasks, settings, memo, progress)
-    inputs = results.inputs_of(settings, ("starts", "scoring"), study.source, logs)
+    inputs = studies.inputs_of(settings, ("starts", "scoring"), study.source, logs)
     evidence = digest(_LOGIC, asdict(study), [[part.version for part in task.fresh(memo).values()] for task in tasks])
-    finished = results.find(home, memo, CORRELATION, study.name)
+    finished = studies.find(home, memo, CORRELATION, study.name)
     is_current = finished and (finished.part.inputs, finished.part.facts["evidence"]) == (inputs, evidence)
-    if not (finished and is_current and results.page_path(home, CORRELATION, study.name).is_file()):
+    if not (finished and is_current and studies.page_path(home, CORRELATION, study.name).is_file()):
         with progress.working("Correlating"):
             finished = _report(study, tasks, settings, inputs, evidence)
         outcome.computed[CORRELATION] = finished.part.facts["scenes"]
@@ -65,7 +64,7 @@ def _gather(tasks: Sequence[Task], settings: Settings, memo: Memo, progress: Pro
     return done
 
 
-def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: Inputs, evidence: str) -> results.Finished:
+def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: Inputs, evidence: str) -> studies.Finished:
     from pseudosim.reports.correlation import correlation_page
     from pseudosim.studies.correlation import ALL, analyse
     from pseudosim.studies.methods import configured
@@ -97,7 +96,7 @@ def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: Inp
     }
     named = {table: [{"study": study.name, **row} for row in own] for table, own in rows.items()}
     page = correlation_page(study.name, findings, filtered)
-    return results.save(tasks[0].home, CORRELATION, inputs, facts, named, page)
+    return studies.save(tasks[0].home, CORRELATION, inputs, facts, named, page)
 
 
 def _sample(split: str, tasks: Sequence[Task], filtered: Counter[str]) -> "Sample":

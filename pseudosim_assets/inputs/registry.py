@@ -8,14 +8,13 @@ from pathlib import Path
 
 from pseudosim.errors import InputError
 from pseudosim.planners.loading import parse, planner_name
-from pseudosim_assets import library
-from pseudosim_assets.catalog import Catalog, LogEntry
+from pseudosim_assets.inputs import library
+from pseudosim_assets.inputs.catalog import Catalog, LogEntry
+from pseudosim_assets.inputs.roster import inspect
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.home import Home, PlannerSpec, Registry, Source, absolute
 from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.settings import read_settings
-from pseudosim_assets.roster import inspect
-from pseudosim_assets.survey import open_memo
 
 
 def add_source(
@@ -29,7 +28,7 @@ def add_source(
     """Its logs. The official environment variables are read now, so that later commands do not depend on them."""
     source = _source(home, path, maps or os.environ.get("NUPLAN_MAPS_ROOT"), split)
     name = _source_name(home, home.registry(), source, name)
-    memo = open_memo(home)
+    memo = home.memo()
     memo.forget(f"split {name}")
     logs = Catalog(home, memo, progress or Progress(), read_settings(home).scenes.every).logs(name, source)
     if all(log.error for log in logs):
@@ -45,7 +44,7 @@ def add_source(
 
 def add_planner(home: Home, *specs: str) -> list[str]:
     """Their names. Remembers all of them, or none if one does not load."""
-    memo, known = open_memo(home), home.registry().planners
+    memo, known = home.memo(), home.registry().planners
     added: dict[str, PlannerSpec] = {}
     with closing(PlannerRunner()) as runner:
         for spec in specs:

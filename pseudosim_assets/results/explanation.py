@@ -13,8 +13,8 @@ from pseudosim_assets.resources.files import slug
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.stages.planner_outputs import plans_part
 from pseudosim_assets.stages.stage_scores import scores_part, scorings_of
-from pseudosim_assets.state import SceneState
-from pseudosim_assets.workbench import Workbench
+from pseudosim_assets.stages.state import SceneState
+from pseudosim_assets.stages.workbench import Workbench
 
 
 def account_of(state: SceneState, planner: str, protocol: str | None = None) -> Account:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from pseudosim.errors import InputError
-from pseudosim_assets.catalog import LogEntry
+from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.isolation import PlannerRunner
@@ -16,10 +16,10 @@ from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.store import WHOLE, Stored
 from pseudosim_assets.stages import with_needs
 from pseudosim_assets.stages.base import Stage
-from pseudosim_assets.state import SceneState, Setup, logic_of
+from pseudosim_assets.stages.state import SceneState, Setup, logic_of
 
 if TYPE_CHECKING:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
 _runners: dict[tuple[str, int], PlannerRunner] = {}  # by run and thread: planners stay loaded between tasks
 
@@ -59,7 +59,7 @@ def next_step(state: SceneState, request: Request, done: Sequence[str] = ()) -> 
 
 
 def perform(task: Task, progress: Progress | None = None) -> list[Report]:
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
     key = task.run, threading.get_ident()
     runner = _runners.setdefault(key, PlannerRunner(task.setup.settings.planners.timeout_s))

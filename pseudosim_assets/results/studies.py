@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from pseudosim.files import write_whole
-from pseudosim_assets.catalog import LogEntry
+from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.files import digest, slug
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
 from pseudosim_assets.resources.store import WHOLE, DamagedError, Inputs, Part, Stored
-from pseudosim_assets.studies.tables import TABLES
+from pseudosim_assets.results.study_tables import TABLES
 
 Rows = Sequence[Mapping[str, Any]]
 _LOGS = "a log"

@@ -10,7 +10,7 @@ from pseudosim.navsim.submission import write_submission
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.stages.planner_outputs import plans_part
-from pseudosim_assets.state import SceneState
+from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import Survey
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def export_bank(home: Home, folder: Path, name: str, source: str | None, progres
 
 def _exportable(states: Iterable[SceneState]) -> Iterator["ExportScene"]:
     from pseudosim.navsim.export.writer import ExportScene
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
     for work in map(Workbench, states):
         yield ExportScene(work.log, work.token, work.cases(2, images=True))
@@ -51,7 +51,7 @@ def _exportable(states: Iterable[SceneState]) -> Iterator["ExportScene"]:
 
 def submit(home: Home, planner: str, path: Path, source: str | None, team: Mapping[str, str]) -> int:
     """Writes the planner's stored plans for an official split, and returns how many."""
-    from pseudosim_assets.workbench import Workbench
+    from pseudosim_assets.stages.workbench import Workbench
 
     stages: dict[int, dict[str, list]] = {1: {}, 2: {}}
     problems = Problems()

@@ -9,26 +9,25 @@ import pyarrow as pa
 from pseudosim.reports.fidelity import fidelity_page
 from pseudosim.studies.fidelity.conditions import FULL
 from pseudosim.studies.fidelity.findings import Subject, summarise
-from pseudosim_assets import models
+from pseudosim_assets.inputs import models
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import read_settings
 from pseudosim_assets.resources.store import Inputs
-from pseudosim_assets.state import Setup
-from pseudosim_assets.studies import results
+from pseudosim_assets.results import studies
+from pseudosim_assets.results.study_tables import FIDELITY, FIDELITY_SCENES, TABLES
+from pseudosim_assets.stages.state import Setup
 from pseudosim_assets.studies.fidelity.design import Study, chosen, logs_of, planners_of
-from pseudosim_assets.studies.fidelity.gathering import EVIDENCE, Task, gather_log
-from pseudosim_assets.studies.preparing import built_library, train_missing
-from pseudosim_assets.studies.tables import FIDELITY, FIDELITY_SCENES, TABLES
-from pseudosim_assets.survey import open_memo
+from pseudosim_assets.studies.fidelity.evidence import EVIDENCE, Task, gather_log
+from pseudosim_assets.studies.shared import built_library, train_missing
 
 _STEP = "Reconstructing and comparing"
 
 
-def compare(home: Home, study: Study, progress: Progress) -> tuple[results.Finished, Outcome]:
+def compare(home: Home, study: Study, progress: Progress) -> tuple[studies.Finished, Outcome]:
     """The caller holds the run lock."""
-    memo, settings, outcome = open_memo(home), read_settings(home), Outcome()
+    memo, settings, outcome = home.memo(), read_settings(home), Outcome()
     planners = planners_of(home, study, memo)
     logs, lenders = logs_of(home, study, memo, progress)
     outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
@@ -48,7 +47,7 @@ def compare(home: Home, study: Study, progress: Progress) -> tuple[results.Finis
     subjects = [task.subject(scene) for task in tasks for scene in task.log.scenes]
     outcome.failed += _planner_failures(study, subjects)
     sections = ("starts", "scoring", "quality", *(["reconstruction"] if study.source and not study.preset else []))
-    inputs = results.inputs_of(settings, sections, study.source, logs)
+    inputs = studies.inputs_of(settings, sections, study.source, logs)
     return _saved(home, study, tasks[0].recipes[FULL].preset, subjects, inputs), outcome
 
 
@@ -61,7 +60,7 @@ def _planner_failures(study: Study, subjects: Sequence[Subject]) -> list[Failure
     ]
 
 
-def _saved(home: Home, study: Study, preset: str, subjects: Sequence[Subject], inputs: Inputs) -> results.Finished:
+def _saved(home: Home, study: Study, preset: str, subjects: Sequence[Subject], inputs: Inputs) -> studies.Finished:
     found = [{"study": study.name, **row} for row in summarise(subjects)]
     rows = pa.Table.from_pylist(found, TABLES[FIDELITY][FIDELITY]).to_pylist()
     scenes = [
@@ -81,4 +80,4 @@ def _saved(home: Home, study: Study, preset: str, subjects: Sequence[Subject], i
         },
     }
     page = fidelity_page(study.name, preset, rows, subjects)
-    return results.save(home, FIDELITY, inputs, facts, {FIDELITY: rows, FIDELITY_SCENES: scenes}, page)
+    return studies.save(home, FIDELITY, inputs, facts, {FIDELITY: rows, FIDELITY_SCENES: scenes}, page)

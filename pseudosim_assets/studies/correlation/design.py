@@ -12,16 +12,16 @@ from pseudosim.datasets.dataset import LogHandle
 from pseudosim.datasets.town.settings import SensorSettings
 from pseudosim.errors import InputError
 from pseudosim.studies.population import HELD_OUT, SELECTION, USERS, population
-from pseudosim_assets import models
-from pseudosim_assets.catalog import Catalog, LogEntry
+from pseudosim_assets.inputs import models
+from pseudosim_assets.inputs.catalog import Catalog, LogEntry
+from pseudosim_assets.inputs.registry import named_planner
+from pseudosim_assets.inputs.roster import inspect
 from pseudosim_assets.outcome import Progress
-from pseudosim_assets.registering import named_planner
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec, Source
 from pseudosim_assets.resources.isolation import Located, PlannerRunner
 from pseudosim_assets.resources.memo import Memo
-from pseudosim_assets.roster import inspect
-from pseudosim_assets.studies.tables import TOWN
+from pseudosim_assets.results.study_tables import TOWN
 
 SCENES, SMALL_SCENES = 440, 12  # at most, before the five-start filter
 SELECTION_SHARE = 0.36

@@ -27,15 +27,15 @@ from pseudosim.starts.bank import build_bank
 from pseudosim.studies.fidelity import evidence, images
 from pseudosim.studies.fidelity.conditions import FULL, REAL_TWIN, RECORDED_1, RENDERED_1, RENDERED_2, TRUE_2, Sitting
 from pseudosim.studies.fidelity.findings import QUALITIES, Subject
-from pseudosim_assets import library
-from pseudosim_assets.catalog import LogEntry, SceneEntry
+from pseudosim_assets.inputs import library
+from pseudosim_assets.inputs.catalog import LogEntry, SceneEntry
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.files import digest, slug
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.store import WHOLE, DamagedError, Inputs, Record, Stored
 from pseudosim_assets.stages.reconstructions import Reconstructions
-from pseudosim_assets.state import SceneState, Setup
-from pseudosim_assets.workbench import Workbench
+from pseudosim_assets.stages.state import SceneState, Setup
+from pseudosim_assets.stages.workbench import Workbench
 
 EVIDENCE = "fidelity_evidence"
 _LOGIC = "1"  # raise it whenever scores, banks, rendering or the town's looks change

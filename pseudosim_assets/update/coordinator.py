@@ -11,18 +11,19 @@ from itertools import cycle
 import pyarrow as pa
 
 from pseudosim.threads import available
-from pseudosim_assets import library, models, working
-from pseudosim_assets.catalog import LogEntry
+from pseudosim_assets.inputs import library, models
+from pseudosim_assets.inputs.catalog import LogEntry
+from pseudosim_assets.inputs.roster import roster
 from pseudosim_assets.outcome import Failure, Outcome
-from pseudosim_assets.preflight import check_sensors
-from pseudosim_assets.publishing import is_published, publish
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.store import PENDING, WHOLE
-from pseudosim_assets.roster import roster
-from pseudosim_assets.state import SceneState
+from pseudosim_assets.results.leaderboard import is_published, publish
+from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey
-from pseudosim_assets.working import Task, is_wanted, next_step
+from pseudosim_assets.update import worker
+from pseudosim_assets.update.preflight import check_sensors
+from pseudosim_assets.update.worker import Task, is_wanted, next_step
 
 _MOST_SCENES_PER_TASK = 16
 _ABANDONED_S = 600
@@ -52,7 +53,7 @@ def update(survey: Survey, listener: Listener) -> Outcome:
     outcome, run = Outcome(failed=list(survey.failures)), uuid.uuid4().hex
     compute = survey.setup.settings.compute
     compute = replace(compute, scheduler=survey.request.scheduler or compute.scheduler)
-    with Workers(compute, partial(working.release, run)) as workers:
+    with Workers(compute, partial(worker.release, run)) as workers:
         if is_wanted(models.ASSET, survey.request):
             _train_models(survey, outcome)
         listener.models()
@@ -131,7 +132,7 @@ def _pass(
     tasks = [Task(run, survey.setup, request, log, gpu) for log in logs]
     label, done, waiting = "Reconstructing and rendering" if gpu else "Scenes", 0, set()
     survey.progress.show(label, 0, len(scenes))
-    for reports in workers.map(partial(working.perform, progress=survey.progress), tasks, gpu):
+    for reports in workers.map(partial(worker.perform, progress=survey.progress), tasks, gpu):
         for report in reports:
             outcome.computed.update(report.computed)
             if report.failure:

@@ -6,15 +6,15 @@ from typing import Any
 import pyarrow as pa
 
 from pseudosim.metrics.protocols import TERMS
-from pseudosim_assets import library
+from pseudosim_assets.inputs import library
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.store import PENDING, WHOLE, DamagedError, Inputs, Stored
+from pseudosim_assets.results.studies import finished, tables_of
+from pseudosim_assets.results.study_tables import DRIVE_COLUMNS, DRIVES, TABLES
 from pseudosim_assets.stages import STAGES
-from pseudosim_assets.state import SceneState
-from pseudosim_assets.studies.results import finished, tables_of
-from pseudosim_assets.studies.tables import DRIVE_COLUMNS, DRIVES, TABLES
+from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey, published_version
 
 _LOGIC = "1"  # of the leaderboard, the views and the checks
@@ -64,7 +64,7 @@ def is_published(survey: Survey) -> bool:
 def publish(survey: Survey) -> int:
     """Rebuilds the warehouse. Gives the number of scenes whose rows changed, or of all if none did."""
     from pseudosim_assets.resources import warehouse
-    from pseudosim_assets.soundness import check_all
+    from pseudosim_assets.results.soundness import check_all
 
     home, versions, total = survey.home, {}, survey.scene_count
     before = board.facts["scenes"] if (board := survey.leaderboard()) else {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pseudosim.errors import InputError
-from pseudosim_assets.models import Model, model_of
+from pseudosim_assets.inputs.models import Model, model_of
 from pseudosim_assets.outcome import Failure
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec

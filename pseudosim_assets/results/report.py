@@ -7,11 +7,11 @@ from typing import Any
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim.reports.pages import Board, report_page
-from pseudosim_assets.explaining import account_of
 from pseudosim_assets.outcome import Progress
-from pseudosim_assets.publishing import TOTALS_BY_LOG, is_published, leaderboard, publish
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.warehouse import query
+from pseudosim_assets.results.explanation import account_of
+from pseudosim_assets.results.leaderboard import TOTALS_BY_LOG, is_published, leaderboard, publish
 from pseudosim_assets.survey import LEADERBOARD, Survey
 
 _MOST_PER_PLANNER, _MOST_IN_ALL = 4, 64  # worst scenes; every planner gets at least one

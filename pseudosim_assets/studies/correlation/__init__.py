@@ -1,0 +1,1 @@
+"""The correlation study in a home."""
