@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-from pathlib import Path
 
 import xxhash
 
@@ -15,14 +14,6 @@ def digest(*values: object) -> str:
 
 def digest_bytes(content: bytes | bytearray | memoryview) -> str:
     return xxhash.xxh3_64_hexdigest(content)
-
-
-def digest_file(path: Path) -> str:
-    hasher = xxhash.xxh3_64()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            hasher.update(block)
-    return hasher.hexdigest()
 
 
 def slug(name: str) -> str:

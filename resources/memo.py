@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pseudosim.datasets.contents import content_of, files_of
 from pseudosim.files import write_whole
-from pseudosim_assets.resources.files import digest, digest_bytes, digest_file
+from pseudosim_assets.resources.files import digest, digest_bytes
 
 _FORMAT = b"1"
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest file time in use: a file this young can change and keep its time
@@ -56,14 +57,7 @@ class Memo:
     def content(self, path: Path) -> str:
         """A digest of a file, or of a folder's files and their names."""
         try:
-            if not path.is_dir():
-                return self.about(f"content {path}", [path], lambda: digest_file(path))
-            files = sorted(file for file in path.rglob("*") if file.is_file())
-            return self.about(
-                f"content {path}",
-                files,
-                lambda: digest([(file.relative_to(path).as_posix(), digest_file(file)) for file in files]),
-            )
+            return self.about(f"content {path}", files_of(path), lambda: content_of(path))
         except (FileNotFoundError, PermissionError):
             return "unreadable"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pseudosim.datasets import open_dataset
+from pseudosim.datasets.contents import image_folders, sensor_folders
 from pseudosim.datasets.dataset import LogHandle
 from pseudosim.errors import InputError
-from pseudosim.scene.sensors import Recording
 from pseudosim_assets.outcome import Failure, Progress
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, Source
@@ -67,26 +67,12 @@ class Catalog:
 
     def _log(self, source: str, handle: LogHandle) -> LogEntry:
         try:
-            content = self._content(handle)
-            listing = self._listing(source, handle, content)
+            content = _content(handle, self._memo)
+            listing = _listing(handle, content, self._memo)
         except InputError as error:
             return LogEntry(source, handle, "", error=str(error))
         scenes = tuple(SceneEntry(token, token) for token in listing["tokens"][:: self._every])
-        folders = tuple(Path(os.path.normpath(handle.path / folder)) for folder in listing["sensors"])
-        return LogEntry(source, handle, content, scenes, sensor_folders=tuple(filter(Path.is_dir, folders)))
-
-    def _content(self, handle: LogHandle) -> str:
-        return digest([self._memo.content(file) for file in handle.files()])
-
-    def _listing(self, source: str, handle: LogHandle, content: str) -> dict[str, Any]:
-        # A handle also says where the sensor files lie, which may arrive after the log.
-        name, signature = f"log {source}/{handle.name}", digest(_LISTING, content, repr(handle), _folders_in(handle))
-        if (listing := self._memo.get(name, signature)) is None:
-            log = handle.read()
-            folders = sorted(os.path.relpath(folder, handle.path) for folder in _sensor_folders(log.recording))
-            listing = {"tokens": log.tokens(), "sensors": folders}
-            self._memo.put(name, signature, listing)
-        return listing
+        return LogEntry(source, handle, content, scenes, sensor_folders=_existing(handle, listing["sensors"]))
 
     def _official_logs(self, source: str, path: Path, maps: Path | None, split_file: Path) -> list[LogEntry]:
         from pseudosim.navsim.benchmark import open_benchmark
@@ -97,7 +83,7 @@ class Catalog:
         folder = path / "navsim_logs" / (split.data_split or "")
         handles = open_dataset(folder if folder.is_dir() else path, maps).handles
         wanted = [handle for name, handle in handles.items() if split.log_names is None or name in split.log_names]
-        signature = digest(_LISTING, repr(split), str(path), [(log.name, self._content(log)) for log in wanted])
+        signature = digest(_LISTING, repr(split), str(path), [(log.name, _content(log, self._memo)) for log in wanted])
         listed = self._memo.get(f"split {source}", signature)
         scenes = [OfficialScene.from_json(text) for text in listed or ()]
         if not scenes or not all(file.is_file() for scene in scenes for file in scene.files()):
@@ -112,16 +98,32 @@ class Catalog:
         return [replace(self._log(source, handles[name]), scenes=tuple(found)) for name, found in by_log.items()]
 
 
+def listed_image_folders(handle: LogHandle, memo: Memo) -> tuple[Path, ...]:
+    return _existing(handle, _listing(handle, _content(handle, memo), memo)["images"])
+
+
+def _content(handle: LogHandle, memo: Memo) -> str:
+    return digest([memo.content(file) for file in handle.files()])
+
+
+def _listing(handle: LogHandle, content: str, memo: Memo) -> dict[str, Any]:
+    # A handle also says where the sensor files lie, which may arrive after the log.
+    name, signature = f"log {handle!r}", digest(_LISTING, content, _folders_in(handle))
+    if (listing := memo.get(name, signature)) is None:
+        log = handle.read()
+        listing = {"tokens": log.tokens()}
+        for kind, folders in ("sensors", sensor_folders(log.recording)), ("images", image_folders(log.recording)):
+            listing[kind] = sorted(os.path.relpath(folder, handle.path) for folder in folders)
+        memo.put(name, signature, listing)
+    return listing
+
+
 def _folders_in(handle: LogHandle) -> list[str]:
     return sorted(str(folder) for depth in ("*/", "*/*/") for folder in handle.path.glob(depth))
 
 
-def _sensor_folders(recording: Recording | None) -> set[Path]:
-    if recording is None or not recording.images:
-        return set()
-    masks = {camera.ego_mask.parent for camera in recording.rig.cameras if camera.ego_mask}
-    folders = {path.parent for files in (*recording.images.values(), recording.sweeps) for path in files.paths}
-    return masks | folders | {folder.parent.parent / "ego_masks" for folder in folders}  # nuPlan's may be drawn later
+def _existing(handle: LogHandle, folders: list[str]) -> tuple[Path, ...]:
+    return tuple(filter(Path.is_dir, (Path(os.path.normpath(handle.path / folder)) for folder in folders)))
 
 
 def _with_unique_ids(logs: Iterable[LogEntry]) -> Iterator[LogEntry]:

@@ -1,6 +1,7 @@
 """The asset `learned_models`: the weights of the remembered planners that pseudosim trains itself."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from pseudosim.planners.camera.recipes import FAMILY, CameraRecipe, camera_recip
 from pseudosim.planners.learned.recipes import Recipe, recipe_of
 from pseudosim.planners.learned.weights import is_trained, weights_path
 from pseudosim.planners.loading import parse
+from pseudosim_assets.inputs.catalog import listed_image_folders
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec
@@ -58,7 +60,8 @@ def model_of(home: Home, entry: PlannerSpec, memo: Memo | None = None) -> Model 
     (family, parameters), directory = parse(entry.spec), home.root / entry.directory
     recipe = recipe_of(entry.spec)
     if family == FAMILY and "weights" not in parameters:
-        recipe = camera_recipe(parameters, directory, (memo or Memo()).content)
+        memo = memo or home.memo()
+        recipe = camera_recipe(parameters, directory, memo.content, partial(listed_image_folders, memo=memo))
     if recipe is None:
         return None
     folder = parameters.get("folder")

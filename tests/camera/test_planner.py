@@ -7,11 +7,13 @@ import safetensors.numpy
 import torch
 from PIL import Image
 
+from pseudosim import open_dataset
 from pseudosim.errors import InputError
 from pseudosim.planners.birds_eye import overlap
 from pseudosim.planners.calling import call_planner
 from pseudosim.planners.camera import training
 from pseudosim.planners.camera.backbone import Backbone
+from pseudosim.planners.camera.examples import load_examples
 from pseudosim.planners.camera.network import Prediction, plans_of
 from pseudosim.planners.camera.recipes import camera_recipe
 from pseudosim.planners.camera.senses import PATH_M
@@ -21,6 +23,10 @@ from pseudosim.planners.loading import load_planner, parse
 from pseudosim.planners.observing import observe
 from pseudosim.scene.scene import NOW
 from pseudosim.scene.sensors import Views
+from pseudosim_assets.inputs import models
+from pseudosim_assets.outcome import Progress
+from pseudosim_assets.resources.home import Home, PlannerSpec
+from pseudosim_assets.resources.memo import Memo
 
 
 def plans(planner, scenes):
@@ -119,6 +125,35 @@ def test_a_recipe_follows_its_sources_content_and_not_its_place(folder, tmp_path
     header = next(copy.glob("*.json"))
     header.write_text(header.read_text() + " ")
     assert camera_recipe({"source": copy, "effort": 0.5}).key != recipe.key
+
+
+def test_one_changed_image_makes_the_weights_stale_and_extracts_its_log_alone(folder, tmp_path, monkeypatch):
+    first, second = (shutil.copytree(folder, tmp_path / "logs" / name) for name in ("first", "second"))
+    (first / "log.json").write_text((first / "log.json").read_text() + " ")
+    parameters = {"variant": "narrow", "effort": 0.001, "source": str(tmp_path / "logs")}
+    home, memo = Home.create(tmp_path / "home"), Memo()
+    monkeypatch.setattr("pseudosim_assets.resources.memo._CLOCK_TICK_NS", 0)
+
+    def model():
+        return models.model_of(home, PlannerSpec(camera_recipe(parameters).spec, "."), memo)
+
+    before = model()
+    assert before.recipe == camera_recipe(parameters)
+    models.build([before], 1, Progress())
+    with monkeypatch.context() as unreadable:
+        unreadable.setattr(type(open_dataset(first).handles["first"]), "read", None)
+        unreadable.setattr("pseudosim_assets.resources.memo.content_of", None)
+        assert models.model_of(home, PlannerSpec(before.recipe.spec, "."), memo).cause(memo) is None
+
+    next(second.glob("lidar/*")).unlink()
+    assert model() == before
+    image = sorted(second.glob("cameras/cam_f0/*"))[NOW]
+    Image.open(image).rotate(180).save(image)
+    assert "not trained yet" in model().cause(memo)
+    models.build([model()], 1, Progress())
+    assert len(list(before.folder.glob("examples/*"))) == 3
+    old, new = (load_examples(before.folder, each.recipe, 1, print).panoramas for each in (before, model()))
+    assert np.flatnonzero((old != new).any(axis=(1, 2, 3))).tolist() == [len(old) // 2]
 
 
 @pytest.mark.parametrize(

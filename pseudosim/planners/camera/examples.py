@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 from scipy.integrate import cumulative_trapezoid
 
 from pseudosim.datasets import open_dataset
@@ -69,14 +68,11 @@ def examples_of(log: Log) -> list[Examples]:
 
 
 def load_examples(folder: Path, recipe: CameraRecipe, workers: int, progress: Callable[[int, int], object]) -> Examples:
-    """Kept in one file per log."""
+    """Kept in one file per log, named by its content."""
     jobs: list[tuple[Path, LogHandle | int]]
     if recipe.source:
         handles = open_dataset(recipe.source, recipe.maps or None).handles
-        seed = int(recipe.source_key, 16)
-        jobs = [
-            (_path(folder, xxhash.xxh3_64_hexdigest(name.encode(), seed)), handles[name]) for name in sorted(handles)
-        ]
+        jobs = [(_path(folder, key), handles[name]) for name, key in recipe.log_keys]
     else:
         jobs = [(_path(folder, FIRST_SEED + index), FIRST_SEED + index) for index in range(recipe.scaled(recipe.logs))]
     files = {path: read_arrays(path) for path, _ in jobs}
@@ -101,6 +97,5 @@ def _extract(job: tuple[Path, LogHandle | int]) -> dict[str, np.ndarray]:
             log = open_dataset(written).handles[written.name]
         examples = examples_of(log.read())
     arrays = dict(zip(Examples._fields, map(np.stack, zip(*examples, strict=True)), strict=False))
-    if arrays:  # a log without images may get them later
-        write_arrays(path, arrays)
+    write_arrays(path, arrays)
     return arrays

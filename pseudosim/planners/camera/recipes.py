@@ -2,13 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
+from pseudosim.datasets import open_dataset
+from pseudosim.datasets.contents import content_of, image_folders
+from pseudosim.datasets.dataset import LogHandle
 from pseudosim.errors import InputError
 from pseudosim.planners.learned.recipes import Recipe
 
@@ -34,6 +37,7 @@ class CameraRecipe(Recipe):
     backbone: str = ""  # a ResNet-18 or -34: a folder, or else its name on the Hugging Face hub
     source_key: str = ""  # these two stand for the paths in `key`
     backbone_key: str = ""
+    log_keys: tuple[tuple[str, str], ...] = ()  # what `source_key` is made of: each log's name, and its files' digest
 
     @property
     def spec(self) -> str:
@@ -43,7 +47,7 @@ class CameraRecipe(Recipe):
 
     @property
     def key(self) -> str:
-        settings = {name: value for name, value in asdict(self).items() if name not in _PATHS}
+        settings = {name: value for name, value in asdict(self).items() if name not in (*_PATHS, "log_keys")}
         return hashlib.sha256(json.dumps([LOGIC, settings], sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -57,14 +61,22 @@ VARIANTS = {
 }
 
 
-def _content(path: Path) -> str:
-    return xxhash.xxh3_64_hexdigest(path.read_bytes())
+def _digest(value: object) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(value).encode())
+
+
+def _image_folders(handle: LogHandle) -> Iterable[Path]:
+    return filter(Path.is_dir, image_folders(handle.read().recording))
 
 
 def camera_recipe(
-    parameters: Mapping[str, Any], directory: Path = Path(), content: Callable[[Path], object] = _content
+    parameters: Mapping[str, Any],
+    directory: Path = Path(),
+    content: Callable[[Path], str] = content_of,
+    folders: Callable[[LogHandle], Iterable[Path]] = _image_folders,
 ) -> CameraRecipe:
-    """From a planner's parameters. Their paths start at `directory`, and `content` gives a file's hash."""
+    """From a planner's parameters, whose paths start at `directory`. A caller that remembers the digests of files
+    and the image folders of logs passes `content` and `folders`, and then nothing is read."""
     if unknown := set(parameters) - {"variant", "effort", *_PATHS}:
         raise InputError(
             f"Planner {FAMILY} takes variant, effort, {', '.join(_PATHS)} or weights, not {', '.join(sorted(unknown))}."
@@ -79,12 +91,12 @@ def camera_recipe(
         name: (directory / Path(parameters[name]).expanduser()).resolve() for name in _PATHS if parameters.get(name)
     }
     if "source" in paths:
-        from pseudosim.datasets import open_dataset
-
-        handles = open_dataset(paths["source"], paths.get("maps")).handles
-        logs = [(name, [content(file) for file in handle.files()]) for name, handle in sorted(handles.items())]
-        key = xxhash.xxh3_64_hexdigest(json.dumps(logs).encode())
-        recipe = replace(recipe, source=str(paths["source"]), maps=str(paths.get("maps", "")), source_key=key)
+        logs = tuple(
+            (name, _digest([content(path) for path in (*handle.files(), *sorted(folders(handle)))]))
+            for name, handle in sorted(open_dataset(paths["source"], paths.get("maps")).handles.items())
+        )
+        source, maps = str(paths["source"]), str(paths.get("maps", ""))
+        recipe = replace(recipe, source=source, maps=maps, source_key=_digest(logs), log_keys=logs)
     if "backbone" not in paths:
         return recipe
     if not paths["backbone"].is_dir():
@@ -93,4 +105,4 @@ def camera_recipe(
         return replace(recipe, backbone=str(parameters["backbone"]), backbone_key=str(parameters["backbone"]))
     if not (file := paths["backbone"] / BACKBONE_FILE).is_file():
         raise InputError(f"The backbone folder {paths['backbone']} has no {BACKBONE_FILE}.")
-    return replace(recipe, backbone=str(paths["backbone"]), backbone_key=str(content(file)))
+    return replace(recipe, backbone=str(paths["backbone"]), backbone_key=content(file))
