@@ -172,11 +172,57 @@ def test_every_problem_is_named_by_file_column_and_row(folder):
         ("tracks", {"time_s": np.floor}, "another position at the same time"),
         ("tracks", {"x": lambda x: x - 2000}, "is the frame the same"),
         ("tracks", {"width": lambda width: -width}, "the same in 115 more rows"),
+        ("tracks", {"length": lambda length: length * 0.4, "width": lambda width: width * 2.5}, "wider than long"),
     ],
 )
 def test_wrong_units_and_frames_are_refused(folder, name, changes, message):
     edit(folder, name, **changes)
     with pytest.raises(InputError, match=message):
+        read(folder)
+
+
+def type_lanes(folder, ids="123", successors=("2", "3", ""), width=3.5, step=1):
+    (folder / "map" / "lanes.parquet").unlink()
+    lines = [ego_at(np.linspace(start, end, 30)[::step]) for start, end in ((-3, 9), (9, 12), (12, 30))]
+    centres = [shapely.LineString(np.column_stack([line["x"], line["y"]])).wkt for line in lines]
+    rows = [f'{name},"{on}","{centre}",{width}' for name, on, centre in zip(ids, successors, centres, strict=True)]
+    (folder / "map" / "lanes.csv").write_text("\n".join(["id,successors,centre,width", *rows]))
+
+
+@pytest.mark.parametrize(
+    ("ids", "successors"),
+    [
+        ("123", ("[2]", "[9, 3]", "[]")),
+        ("123", ("2.0", "3.0", "")),
+        (("High St", "b", "Low St"), ("['b' 'lost']", "Low St", "")),
+        (("1.0", "2.0", "a[3]"), ("2.0", "lost a[3]", "")),
+    ],
+)
+def test_successors_as_data_frames_save_them_join_the_lanes(folder, ids, successors):
+    type_lanes(folder, ids, successors)
+    assert len(read(folder).road.lanes) == 1
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"successors": ("", "", "")}, "successors, row 3: an empty cell names no lane"),
+        ({"successors": ("lane2", "lane3", "")}, "successors, row 2: 'lane2' names no lane"),
+        ({"successors": ("", "1", "2"), "step": -1}, "against every lane"),
+        ({"step": -1}, "successors, row 2: '2' begins far from"),
+        ({"width": 1.75}, "wider than every lane"),
+    ],
+)
+def test_a_map_that_does_not_fit_the_drive_is_refused(folder, mistake, message):
+    type_lanes(folder, **mistake)
+    with pytest.raises(InputError, match=message):
+        read(folder)
+
+
+def test_the_ego_may_not_be_among_the_tracks(folder):
+    centre = ego_at(np.arange(120) / 10 + 0.19)
+    edit(folder, "tracks", x=lambda _: centre["x"], y=lambda _: centre["y"], heading=lambda _: centre["heading"])
+    with pytest.raises(InputError, match="'007' is where the ego is"):
         read(folder)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from pseudosim.datasets.derive.lines import heading_at
 from pseudosim.datasets.derive.log import assemble_log
-from pseudosim.datasets.open_format.ego import EGO_COLUMNS, read_ego
+from pseudosim.datasets.open_format.ego import EGO_COLUMNS, EgoRows, read_ego
 from pseudosim.datasets.open_format.header import read_header
 from pseudosim.datasets.open_format.problems import Problems
 from pseudosim.datasets.open_format.recording import read_recording
@@ -19,6 +20,7 @@ from pseudosim.datasets.open_format.tracks import TRACK_COLUMNS, read_tracks
 from pseudosim.scene.arrays import Ints, Ragged, Strings
 from pseudosim.scene.lights import Light, Lights
 from pseudosim.scene.log import Log
+from pseudosim.scene.road import Lanes
 from pseudosim.scene.vehicle import Vehicle
 
 STATES = {light.name.lower(): int(light) for light in Light} | {"amber": int(Light.YELLOW)}
@@ -60,8 +62,8 @@ def read_log(name: str, folder: Path) -> Log:
     assert ego_table is not None and ego and tracks and map_rows
 
     road, lanes_of = map_rows.road(name, lights.lane.tolist())
-    if not road.lanes.tree.query(shapely.points(ego.position[:, :2]), "dwithin", 2.0).size:
-        problems.add(ego_table.path, "the ego is never on a lane; are poses and map in the same frame, in metres?", "x")
+    if misfit := _misfit(road.lanes, ego, header.vehicle.width):
+        problems.add(ego_table.path, misfit)
         problems.raise_any()
     images = [captures.times_us for captures in recording.images.values() if len(captures.paths)] if recording else []
     frames = ego.frame_times(int(images[0][0]) if images else None)
@@ -80,6 +82,27 @@ def read_log(name: str, folder: Path) -> Log:
         route=blocks or None,
         recording=recording,
     )
+
+
+def _misfit(lanes: Lanes, ego: EgoRows, width: float) -> str | None:
+    """Why the drive cannot have taken place on this map, if so."""
+    points = shapely.points(ego.position[:, :2])
+    if not lanes.tree.query(points, "dwithin", 2.0).size:
+        return "the ego is never on a lane; are poses and map in the same frame, in metres?"
+    every = max(1, len(points) // 20)
+    points, headings = points[::every], ego.angles[::every, 0]
+    with_traffic, widths = [], []
+    for row, lane in lanes.tree.query(points, "within").T:
+        if len(line := lanes.baselines[lane]) > 1:
+            centre = shapely.LineString(line)
+            with_traffic.append(np.cos(heading_at(line, np.array(centre.project(points[row]))) - headings[row]) > -0.5)
+            widths.append(lanes.polygons[lane].area / centre.length)
+    if len(widths) > len(points) / 2:
+        if not any(with_traffic):
+            return "the ego drives against every lane that it is on; do the map's lines run in the direction of travel?"
+        if max(widths) < width:
+            return "the vehicle is wider than every lane that it is on; is the map's width from edge to edge?"
+    return None
 
 
 def _lane_ids(table: Table, map_rows: MapRows | None, junctions_only: bool = False) -> Strings:

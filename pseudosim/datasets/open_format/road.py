@@ -1,5 +1,6 @@
 """The map of an open log: `lanes` and `areas`."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import shapely
 
 from pseudosim.datasets.derive.lanes import Segment
+from pseudosim.datasets.derive.lines import end_headings
 from pseudosim.datasets.derive.road import build_road
 from pseudosim.datasets.open_format.problems import Problems
 from pseudosim.datasets.open_format.table import Table
@@ -18,6 +20,7 @@ LANE_COLUMNS = ("id", "centre", "width", "left", "right", "successors", "junctio
 AREA_COLUMNS = ("id", "kind", "geometry")
 AREA_KINDS = {kind.name.lower(): int(kind) for kind in AreaKind} | {"drivable": int(AreaKind.CARPARK)}
 FASTEST_LIMIT = 45.0  # m/s
+FARTHEST_LINK = 8.0  # m
 _LINE = ("LineString",)
 
 
@@ -91,12 +94,36 @@ def read_map(folder: Path, problems: Problems) -> MapRows | None:
         problems.add(
             table.path, "a map with blocks is used as it is, so its areas must hold its intersections", "block"
         )
-    successors = table.lists("successors")
+    successors = table.lists("successors", set(ids.tolist()))
     segments = [
         Segment(str(ids[row]), left, right, tuple(successors[row]), bool(junction[row]), float(limit[row]), centre)
         for row, (left, right, centre) in _lane_lines(table).items()
     ]
+    if len(segments) == len(table):
+        table.reject("successors", _unlinked(segments), "names no lane of the map, though one begins where this ends")
+        table.reject("successors", _far_links(segments), "begins far from this lane's end; do the lines run backwards?")
     return MapRows(ids, segments, blocks, stop_lines, areas)
+
+
+def _unlinked(segments: list[Segment]) -> Bools:
+    """The lanes that meet another without leading to any, unless they are exceptions. Routes would end at each."""
+    ids = {segment.id for segment in segments}
+    linked = np.array([not ids.isdisjoint(segment.successors) for segment in segments], bool)
+    unlinked = np.zeros(len(segments), bool)
+    if linked.sum() < (~linked).sum():
+        starts, ends = (shapely.points([segment.left[end] for segment in segments]) for end in (0, -1))
+        headings = np.array([end_headings(segment.left) for segment in segments])
+        one, other = shapely.STRtree(starts).query(ends, "dwithin", 1.0)
+        unlinked[one[(np.cos(headings[one, 1] - headings[other, 0]) > 0.5) & (one != other) & ~linked[one]]] = True
+    return unlinked & (unlinked.sum() > linked.sum())
+
+
+def _far_links(segments: list[Segment]) -> Bools:
+    """The lanes whose successors all begin elsewhere, unless they are exceptions."""
+    starts = {segment.id: segment.left[0] for segment in segments}
+    gaps = [[math.dist(one.left[-1], starts[on]) for on in one.successors if on in starts] for one in segments]
+    far = np.array([min(lengths, default=0) > FARTHEST_LINK for lengths in gaps], bool)
+    return far & (far.sum() > sum(map(bool, gaps)) / 2)
 
 
 def repeated(values: np.ndarray) -> Bools:
@@ -119,7 +146,7 @@ def _lane_lines(table: Table) -> dict[int, tuple[Floats, Floats, Floats | None]]
         if on_left is not None and on_right is not None:
             lines[row] = (on_left, on_right, middle)
             opposed[row] = (on_left[-1] - on_left[0]) @ (on_right[-1] - on_right[0]) < 0
-        elif middle is not None:
+        elif middle is not None and np.isfinite(width[row]):
             middle = middle[np.r_[True, np.diff(middle, axis=0).any(axis=1)]]
             tangent = np.gradient(middle @ [1, 1j])
             aside = 1j * np.exp(1j * np.angle(tangent)) * width[row] / 2

@@ -160,15 +160,21 @@ class Table:
     def flags(self, name: str) -> Bools:
         return self.choice(name, _FLAGS, required=False) == 1
 
-    def lists(self, name: str) -> list[list[str]]:
-        """A list column, or text with spaces, commas or semicolons between the items."""
+    def lists(self, name: str, known: Collection[str]) -> list[list[str]]:
+        """A list column, or text such as `a b`, `a, b` or `['a', 'b']`. Items are spelled as in `known`, if there."""
+
+        def items(cell: object) -> list[str]:
+            text = "" if cell is None else str(cell)
+            if isinstance(cell, list):
+                return list(map(str, cell))
+            if text in known:
+                return [text]
+            if quoted := re.findall(r"""['"]([^'"]+)['"]""", text):
+                return quoted
+            return [word if word in known else word.strip("[](){}") for word in re.findall(r"[^\s,;]+", text)]
+
         cells = self._columns[name].to_pylist() if self._has(name, True) else [None] * len(self)
-        return [
-            list(map(str, cell))
-            if isinstance(cell, list)
-            else re.findall(r"[^\s,;]+", "" if cell is None else str(cell))
-            for cell in cells
-        ]
+        return [[item if item in known else item.removesuffix(".0") for item in items(cell)] for cell in cells]
 
     @property
     def time_column(self) -> str:

@@ -9,7 +9,7 @@ from pseudosim.datasets.derive.motion import BoxRows
 from pseudosim.datasets.open_format.ego import HEADING_RULE, STEP_US, EgoRows, faces_elsewhere
 from pseudosim.datasets.open_format.table import TIMES, Table
 from pseudosim.scene.arrays import Floats, Ints, Strings, offsets_of
-from pseudosim.scene.poses import wrap
+from pseudosim.scene.poses import rotate, wrap
 from pseudosim.scene.tracks import Kind
 
 TRACK_COLUMNS = (*TIMES, "track", "kind", "x", "y", "z", "heading", "heading_deg", "length", "width", "height")
@@ -74,6 +74,7 @@ def read_tracks(table: Table, ego: EgoRows | None) -> TrackRows:
         _check_motion(table, steps[driven] / seconds[driven, None], values[order][1:][driven])
         if ego is not None and len(table):
             _check_frame(table, times, values, ego)
+            _check_ego_is_absent(table, times, track, values, ego)
     order = order[~np.r_[False, again][: len(order)]]
     return TrackRows(times[order], track[order], kind[order], values[order])
 
@@ -86,6 +87,9 @@ def _check_motion(table: Table, travel: Floats, values: Floats) -> None:
     errors = np.hypot(*(values[:, VELOCITY] - travel).T)[np.hypot(*travel.T) > 3]
     if len(errors) >= 5 and np.median(errors) > 3:
         table.problems.add(table.path, "it is not the velocity along the world's x axis, in m/s", "vx")
+    length, width, _ = values[:, SIZE].T
+    if len(values) >= 5 and np.mean(width > length) > 0.5:
+        table.problems.add(table.path, "most vehicles are wider than long; is it swapped with width?", "length")
 
 
 def _check_frame(table: Table, times: Ints, values: Floats, ego: EgoRows) -> None:
@@ -96,3 +100,14 @@ def _check_frame(table: Table, times: Ints, values: Floats, ego: EgoRows) -> Non
     apart = [values[during, axis] - np.interp(times[during], ego.times_us, ego.position[:, axis]) for axis in (X, Y)]
     if (nearest := np.hypot(*apart).min()) > 500:
         table.problems.add(table.path, f"the nearest is {nearest:,.0f} m from the ego; is the frame the same?", "x")
+
+
+def _check_ego_is_absent(table: Table, times: Ints, track: Strings, values: Floats, ego: EgoRows) -> None:
+    """Some sources list the ego among the tracks, and it would collide with itself."""
+    *place, heading = (np.interp(times, ego.times_us, part) for part in (*ego.position.T[:2], ego.angles[:, 0]))
+    ahead, aside = rotate(values[:, :2] - np.column_stack(place), -heading).T
+    inside = (ahead > -0.5) & (ahead < 2.5) & (np.abs(aside) < 0.5)
+    for name in np.unique(track[inside]).tolist():
+        rows = track == name
+        if inside[rows].mean() > 0.9 and np.ptp(times[rows]) > np.ptp(ego.times_us) / 2:
+            table.problems.add(table.path, f"{name!r} is where the ego is throughout; leave the ego out", "track")
