@@ -1,7 +1,9 @@
 """Shows scenes to a planner, and turns whatever comes back into plans or errors."""
 
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pseudosim.errors import InputError
@@ -64,8 +66,20 @@ def _ask(function: Any, questions: Sequence[Any]) -> list[Plan]:
     except (Exception, SystemExit) as error:
         if len(questions) > 1:
             return [plan for question in questions for plan in _ask(function, [question])]
-        return [Plan(None, str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")]
+        return [Plan(None, str(error) if isinstance(error, InputError) else _described(error))]
     return [
         Plan(None, f"The plan cannot be driven: {problem}.") if (problem := flaw(poses)) else Plan(poses)
         for poses in plans.astype(float)
     ]
+
+
+def _described(error: BaseException) -> str:
+    """With the last line of the user's own code on the way to it."""
+    libraries = (Path(__file__).parents[1], Path(traceback.__file__).parent)
+    places = [
+        f" ({path.name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if "site-packages" not in (path := Path(frame.f_code.co_filename)).parts
+        and not any(map(path.is_relative_to, libraries))
+    ]
+    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"

@@ -81,7 +81,7 @@ def test_a_planner_is_shown_its_own_drive_in_batches_and_a_failure_scores_0():
     fine, failed = closed_loop(planner_of(cruising, sees=["ego", "world"]), [course(), course(x=80)])
     assert batches[0] == [-15, -15]
     assert batches[-1] == pytest.approx([-7.5], abs=0.05)
-    assert (failed.score, failed.error, fine.error) == (0, "RuntimeError: lost", None)
+    assert (failed.score, fine.error) == (0, None) and failed.error.startswith("RuntimeError: lost (test_closed_loop")
     assert fine.score > 0.5
 
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import fields, is_dataclass, replace
 
 import cv2
@@ -81,7 +82,8 @@ def test_a_failure_costs_only_its_observation():
         return [plan() * (np.nan if observation.ego.speed == 4 else 1) for observation in observations]
 
     plans = call_planner(planner_of(picky), [scene(speed=speed) for speed in (5, 3, 4)])
-    assert [p.error for p in plans] == [None, "KeyError: 'too slow'", "The plan cannot be driven: x of pose 0 is NaN."]
+    assert plans[0].error is None and plans[2].error == "The plan cannot be driven: x of pose 0 is NaN."
+    assert re.fullmatch(r"KeyError: 'too slow' \(test_planners.py, line \d+\)", plans[1].error)
     assert "not (1, 8, 2)" in call_planner(planner_of(lambda _: np.zeros((1, 8, 2))), [scene()])[0].error
     assert "2 plans for 1" in call_planner(planner_of(lambda _: np.zeros((2, 8, 3))), [scene()])[0].error
 
