@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pseudosim.errors import InputError
 from pseudosim.planners.base import CameraView, EgoStatus, Observation, Planner, World
+from pseudosim.scene.images import Picture, read_image
 from pseudosim.scene.poses import to_local
 from pseudosim.scene.scene import HISTORY, NOW, Scene
 from pseudosim.scene.sensors import Camera
@@ -52,20 +50,7 @@ def _cameras(scene: Scene, planner: Planner) -> dict[str, CameraView]:
     return views
 
 
-def _image(path: Path | None, camera: Camera, what: str) -> NDArray[np.uint8]:
-    import cv2  # slow to import, and only camera planners need it
-
+def _image(path: Path | None, camera: Camera, what: str) -> Picture:
     if path is None:
         raise InputError(f"There is no image for {what}.")
-    if not path.is_file():
-        raise InputError(f"The image {path} is missing.")
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if len(data) else None
-    if image is None:
-        raise InputError(f"The image {path} is damaged.")
-    height, width = image.shape[:2]
-    if abs(width * camera.height / camera.width - height) > 1:
-        raise InputError(f"The image {path} is {width}×{height}, not {camera.width}×{camera.height}.")
-    if (width, height) != (camera.width, camera.height):  # data sets are often stored scaled down
-        image = cv2.resize(image, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
-    return image.astype(np.uint8, copy=False)
+    return read_image(path, camera)

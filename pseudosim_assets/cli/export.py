@@ -27,8 +27,16 @@ def export(
         done = export_bank(Home.open(home), folder, name, source, bars)
     counts = {"stage1": 2 * len(done.groups), "stage2": 2 * sum(len(group.pairs) for group in done.groups)}
     if as_json:
-        return print_json({"split": done.split, **counts, "images": done.images, "left_out": done.left_out})
+        gaps = {"left_out": done.left_out, "unrendered": done.unrendered, "missing_images": done.missing_images}
+        return print_json({"split": done.split, **counts, "images": done.images, **gaps})
     say(f"Exported {counts['stage1']:,} Stage-1 and {counts['stage2']:,} Stage-2 scenes with {done.images:,} images.")
     for reason, count in Counter(done.left_out.values()).items():
-        say(f"{count:,} banks were left out: {reason}.")
+        say(f"Scenes left out: {count:,} ({reason}).")
+    if done.unrendered:
+        say(
+            f"{len(done.unrendered):,} of {len(done.groups):,} banks have no images, so no camera agent can run on "
+            "this split. `pseudosim run --cameras` renders them where the log has cameras, and filters the others."
+        )
+    if done.missing_images:
+        say(f"Recorded images that the logs lack: {done.missing_images:,}.")
     say(f"Split: {done.split}")

@@ -1,6 +1,8 @@
 """From a home to NAVSIM's files: its banks as a split, and a planner's plans as a submission."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,7 @@ from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import Survey
 
 if TYPE_CHECKING:
+    from pseudosim.evaluation import Case
     from pseudosim.navsim.export.writer import Exported, ExportScene
 
 
@@ -36,17 +39,20 @@ def export_bank(home: Home, folder: Path, name: str, source: str | None, progres
     states = _scenes(Survey(home, progress=progress), source, official=False)
     if unfinished := sum(state.kept is None for state in states):
         raise InputError(f"{unfinished:,} of {len(states):,} scenes have no fresh bank. Run `pseudosim run` first.")
-    return export_split(
-        folder, name, _exportable(progress.track("Exporting", [state for state in states if state.kept]))
-    )
+    done = export_split(folder, name, _exportable(progress.track("Exporting", [s for s in states if s.kept])))
+    filtered = {state.entry.token: f"filtered: {state.reason}" for state in states if not state.kept}
+    return replace(done, left_out=filtered | done.left_out)
 
 
 def _exportable(states: Iterable[SceneState]) -> Iterator["ExportScene"]:
     from pseudosim.navsim.export.writer import ExportScene
     from pseudosim_assets.stages.workbench import Workbench
 
-    for work in map(Workbench, states):
-        yield ExportScene(work.log, work.token, work.cases(2, images=True))
+    def cases(state: SceneState) -> list["Case"]:
+        return Workbench(state).cases(2, images=True)
+
+    for state in states:
+        yield ExportScene(Workbench(state).log, state.entry.token, partial(cases, state), state.rendered)
 
 
 def submit(home: Home, planner: str, path: Path, source: str | None, team: Mapping[str, str]) -> int:

@@ -1,15 +1,20 @@
+import pickle
 import pickletools
+from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from pseudosim import InputError, Scorer, open_dataset
+from pseudosim.datasets.pickles import load_pickle
 from pseudosim.navsim.benchmark import open_benchmark
+from pseudosim.navsim.classes import Instance, Pickler
 from pseudosim.navsim.export.writer import export_split
 from pseudosim.navsim.official import OfficialScene
+from pseudosim.navsim.synthetic import _STAND_INS
 from tests.datasets.crossroads import drive
-from tests.navsim.small_split import NOW, banked, cruising
+from tests.navsim.small_split import AXLE_M, NOW, banked, cruising, filmed
 
 PLANS = np.stack(
     [cruising(speed) + np.arange(1, 9)[:, None] * [0, aside, 0] for speed in (2, 8, 14) for aside in (0, -0.5, 1)]
@@ -31,7 +36,7 @@ def test_exported_scenes_read_back_and_score_alike(small, tmp_path):
         assert OfficialScene.from_json(official.to_json()) == official
         log = benchmark.dataset.log(official.log)
         assert_scored_alike(official.stage_one(log).scene, exported.log.scene(exported.token))
-        for case, original in zip(official.stage_two(log), exported.cases, strict=True):
+        for case, original in zip(official.stage_two(log), exported.cases(), strict=True):
             assert case.partner.token == original.partner.token
             assert_scored_alike(case.scene, original.scene)
             assert case.scene.views.images["cam_f0"][3].is_file()
@@ -69,6 +74,32 @@ def test_a_frame_is_in_one_pair_only(tmp_path):
     done = export_split(tmp_path, "mine", scenes)
     assert [group.now for group in done.groups] == [scenes[1].token, scenes[3].token]
     assert list(done.left_out) == [scenes[0].token, scenes[2].token]
+
+
+def test_a_rendered_scene_goes_before_its_neighbours_and_gaps_are_told(tmp_path):
+    log = filmed(drive(), tmp_path / "images")
+    scenes = [banked(log, now)._replace(rendered=now in (3, 5)) for now in (3, 4, 5, 6, 7)]
+    (tmp_path / "images/red.png").unlink()
+    done = export_split(tmp_path / "root", "mine", scenes)
+    assert [group.now for group in done.groups] == [scenes[2].token, scenes[4].token]
+    assert done.left_out[scenes[0].token].startswith("rendered, but") and len(done.left_out) == 3
+    assert (done.unrendered, done.images, done.missing_images) == ([scenes[4].token], 0, 7)
+
+
+def test_boxes_keep_their_height_under_an_ego_that_stands_above_the_road(small, tmp_path):
+    log = load_pickle(tmp_path / "root/navsim_logs/test/on.pkl")
+    start = load_pickle(next((tmp_path / "root/small").rglob("*.pkl")), _STAND_INS)
+    for boxes in log[NOW]["anns"]["gt_boxes"], start["frames"][0]["annotations"]["boxes"]:
+        np.testing.assert_allclose(boxes[:, 2], np.array([1.0, 0.3]) - AXLE_M, atol=1e-9)
+
+
+def test_the_pickler_writes_what_the_standard_library_reads_back():
+    plain = {"a": [None, True, -1, 2**40, 0.1, "é", (), ({"a": []},)], **{f"key {n}": n for n in range(300)}}
+    shared, pickler = Instance("argparse.Namespace", {"a": 1.5}), Pickler()
+    for content in [shared], [plain, np.float32(2), np.eye(2, dtype=np.int8), shared, shared]:
+        loaded = pickle.loads(pickler.dumps(content))
+        assert loaded[-1] == Namespace(a=1.5)
+    assert loaded[:2] == [plain, 2.0] and loaded[2].dtype == np.int8 and loaded[2].tolist() == [[1, 0], [0, 1]]
 
 
 def test_an_export_never_overwrites_and_leaves_nothing_half_done(small, tmp_path):

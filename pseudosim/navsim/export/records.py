@@ -1,6 +1,7 @@
 """Logs and Stage-2 scenes as the content of NAVSIM's pickles."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _ONE_HOT = np.eye(len(Command), dtype=np.int64)
 
 
 def log_frames(log: Log, name: str, placement: Placement, cameras: Mapping[int, Cameras]) -> list[dict[str, Any]]:
-    """An OpenScene log, on level ground. `cameras` has the keyframes whose images were stored."""
+    """An OpenScene log, with the ego on level ground. `cameras` has the keyframes whose images were stored."""
     keyframes, frames = log.keyframes, []
     tokens = [None, *keyframes.tokens.tolist(), None]
     for index, frame in enumerate(keyframes.frames.tolist()):
@@ -31,7 +32,7 @@ def log_frames(log: Log, name: str, placement: Placement, cameras: Mapping[int, 
         translation = np.r_[ego[:2] + placement.shift, 0.0]
         rotation = np.array([np.cos(ego[2] / 2), 0.0, 0.0, np.sin(ego[2] / 2)])
         to_world = transforms(rotation, translation)
-        annotations = _annotations(log.boxes.tracks(np.array([frame]), 0), 0, ego)
+        annotations = _annotations(log.boxes.tracks(np.array([frame]), 0), 0, ego, _heights(log, log.times_us[frame]))
         record = {
             "token": tokens[index + 1],
             "sample_prev": tokens[index],
@@ -55,7 +56,7 @@ def log_frames(log: Log, name: str, placement: Placement, cameras: Mapping[int, 
 
 
 def synthetic_record(
-    scene: Scene, log: str, placement: Placement, real_tokens: tuple[str, str], cameras: Sequence[Cameras]
+    scene: Scene, log: Log, name: str, placement: Placement, real_tokens: tuple[str, str], cameras: Sequence[Cameras]
 ) -> dict[str, Any]:
     """`real_tokens` are those of the Stage-1 scene and of the real frame 4 s after it."""
     shift = np.r_[placement.shift, 0.0]
@@ -65,7 +66,7 @@ def synthetic_record(
             "timestamp": scene.times_us[frame],
             "roadblock_ids": placement.route(scene.route),
             "traffic_lights": _reports(scene.lights, frame, placement),
-            "annotations": _annotations(scene.tracks, frame, ego),
+            "annotations": _annotations(scene.tracks, frame, ego, _heights(log, scene.times_us[frame])),
             "ego_status": {
                 "ego_pose": ego[:3] + shift,
                 "ego_velocity": ego[3:5].astype(np.float32),
@@ -81,7 +82,7 @@ def synthetic_record(
     future = {frame: int(scene.times_us[NOW]) + (frame - NOW) * FRAME_US for frame in range(HISTORY, HISTORY + HORIZON)}
     return {
         "scene_metadata": {
-            **{"log_name": log, "scene_token": scene.token, "map_name": placement.map_name},
+            **{"log_name": name, "scene_token": scene.token, "map_name": placement.map_name},
             **{"initial_token": scene.token, "num_history_frames": HISTORY, "num_future_frames": 0},
             "corresponding_original_initial_token": real_tokens[0],
             "corresponding_original_scene": real_tokens[1],
@@ -92,11 +93,24 @@ def synthetic_record(
     }
 
 
-def _annotations(tracks: Tracks, frame: int, ego: Floats) -> dict[str, Any]:
+def _heights(log: Log, time_us: int) -> dict[str, float]:
+    """By track, the box centre's z in the ego frame, whose origin lies above the road. A start keeps the logged ones,
+    as it stands on the same road. Empty without 3D poses."""
+    if log.recording is None:
+        return {}
+    boxes, frame = log.boxes, np.searchsorted(log.times_us, time_us)
+    rows = slice(*boxes.offsets[frame : frame + 2])
+    ego = log.recording.ego_to_world[np.abs(log.recording.pose_times_us - time_us).argmin()]
+    heights = (boxes.centre[rows] - ego[:3, 3]) @ ego[:3, 2]
+    return dict(zip(boxes.track_ids[boxes.track[rows]].tolist(), heights.tolist(), strict=True))
+
+
+def _annotations(tracks: Tracks, frame: int, ego: Floats, heights: Mapping[str, float]) -> dict[str, Any]:
     seen = tracks.valid[:, frame]
     pose, size, names = to_local(tracks.pose[seen, frame], ego), tracks.size[seen, frame], tracks.ids[seen].tolist()
+    z = [heights.get(name, half) for name, half in zip(names, size[:, 2] / 2, strict=True)]
     return {
-        "boxes": np.c_[pose[:, :2], size[:, 2] / 2, size, pose[:, 2]],
+        "boxes": np.c_[pose[:, :2], z, size, pose[:, 2]],
         "names": _NAMES[tracks.kind[seen, frame]],
         "velocity_3d": np.c_[rotate(tracks.velocity[seen, frame], -ego[2]), np.zeros(len(pose))],
         "instance_tokens": names,
@@ -126,30 +140,26 @@ def _statuses(lights: Lights, frame: int, time_us: int, placement: Placement) ->
 
 def _detections(tracks: Tracks, frame: int, time_us: int, shift: Floats) -> Instance:
     rows = np.flatnonzero(tracks.valid[:, frame])
-    objects = []
-    for row in rows[np.argsort(tracks.kind[rows, frame], kind="stable")]:
-        name, kind = str(tracks.ids[row]), int(tracks.kind[row, frame])
-        (x, y, heading), (length, width, height) = (
-            (tracks.pose[row, frame] + shift).tolist(),
-            tracks.size[row, frame].tolist(),
-        )
-        vx, vy = tracks.velocity[row, frame].tolist()
-        velocity = slotted(classes.VECTOR, _x=vx, _y=vy, _array=np.array([vx, vy]))
-        centre = slotted(classes.POSE, x=x, y=y, heading=heading)
-        about = {"timestamp_us": time_us, "token": name, "track_id": None, "track_token": name, "category_name": None}
-        state = {
-            "_tracked_object_type": Call(classes.OBJECT_TYPE, (kind,)),
-            "_box": Instance(classes.BOX, {"_center": centre, "_length": length, "_width": width, "_height": height}),
-            "_metadata": Instance(classes.METADATA, about),
-            "instance_token": None,
-        }
-        if kind <= Kind.BICYCLE:
-            unknown: dict[str, object] = {"_angular_velocity": None, "_predictions": [], "_past_trajectory": None}
-            objects.append(
-                Instance(classes.AGENT, {**state, **unknown, "_velocity": velocity, "_initial_time_stamp": time_us})
-            )
-        else:
-            objects.append(
-                Instance(classes.STATIC, {**state, "velocity": velocity, "predictions": None, "past_trajectory": None})
-            )
+    rows = rows[np.argsort(tracks.kind[rows, frame], kind="stable")]
+    numbers = np.hstack([tracks.pose[rows, frame] + shift, tracks.size[rows, frame], tracks.velocity[rows, frame]])
+    listed = zip(tracks.ids[rows].tolist(), tracks.kind[rows, frame].tolist(), numbers.tolist(), strict=True)
+    objects = [_object(name, kind, time_us, *values) for name, kind, values in listed]
     return Instance(classes.DETECTIONS, {"tracked_objects": Instance(classes.OBJECTS, {"tracked_objects": objects})})
+
+
+@lru_cache(maxsize=8192)  # most objects are the same at every start of a scene, and are then pickled once
+def _object(name: str, kind: int, time_us: int, *numbers: float) -> Instance:
+    x, y, heading, length, width, height, vx, vy = numbers
+    velocity = slotted(classes.VECTOR, _x=vx, _y=vy, _array=np.array([vx, vy]))
+    centre = slotted(classes.POSE, x=x, y=y, heading=heading)
+    about = {"timestamp_us": time_us, "token": name, "track_id": None, "track_token": name, "category_name": None}
+    state = {
+        "_tracked_object_type": Call(classes.OBJECT_TYPE, (kind,)),
+        "_box": Instance(classes.BOX, {"_center": centre, "_length": length, "_width": width, "_height": height}),
+        "_metadata": Instance(classes.METADATA, about),
+        "instance_token": None,
+    }
+    if kind > Kind.BICYCLE:
+        return Instance(classes.STATIC, {**state, "velocity": velocity, "predictions": None, "past_trajectory": None})
+    unknown: dict[str, object] = {"_angular_velocity": None, "_predictions": [], "_past_trajectory": None}
+    return Instance(classes.AGENT, {**state, **unknown, "_velocity": velocity, "_initial_time_stamp": time_us})

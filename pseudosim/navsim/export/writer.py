@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -15,13 +15,14 @@ from pseudosim.errors import InputError
 from pseudosim.evaluation import Case
 from pseudosim.files import write_whole
 from pseudosim.navsim.benchmark import PICKLES
-from pseudosim.navsim.classes import official_pickle
+from pseudosim.navsim.classes import Pickler, official_pickle
 from pseudosim.navsim.export.images import ImageFolder
+from pseudosim.navsim.export.layers import Placement
 from pseudosim.navsim.export.maps import MapsFolder
 from pseudosim.navsim.export.records import Cameras, log_frames, synthetic_record
 from pseudosim.navsim.split import Group
 from pseudosim.scene.log import Log
-from pseudosim.scene.scene import HISTORY, HORIZON, NOW
+from pseudosim.scene.scene import HISTORY, HORIZON, NOW, Scene
 
 DATA_SPLIT = "test"
 CONFIG = Path("config", "train_test_split")
@@ -30,7 +31,8 @@ CONFIG = Path("config", "train_test_split")
 class ExportScene(NamedTuple):
     log: Log
     token: str
-    cases: Sequence[Case]  # Stage 2, each with its partner 0.5 s earlier
+    cases: Callable[[], Sequence[Case]]  # Stage 2, each with its partner 0.5 s earlier; a long log's fill the memory
+    rendered: bool = False  # whether they have images
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Exported:
     groups: list[Group]
     images: int
     left_out: dict[str, str]  # token to reason
+    unrendered: list[str]  # the scenes whose starts were exported without images
+    missing_images: int  # that the logs lack
 
 
 def export_split(folder: Path, name: str, scenes: Iterable[ExportScene]) -> Exported:
@@ -57,7 +61,8 @@ def export_split(folder: Path, name: str, scenes: Iterable[ExportScene]) -> Expo
         for entry in writer.root.iterdir():
             shutil.move(entry, folder)
     images = len(writer.recorded) + len(writer.rendered)
-    return Exported(folder / CONFIG / f"{name}.yaml", writer.groups, images, writer.left_out)
+    split = folder / CONFIG / f"{name}.yaml"
+    return Exported(split, writer.groups, images, writer.left_out, writer.unrendered, len(writer.recorded.missing))
 
 
 class _Quoting(yaml.SafeDumper):
@@ -67,6 +72,10 @@ class _Quoting(yaml.SafeDumper):
 _Quoting.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "'"))
 
 
+def _cameras(folder: ImageFolder, log: str, scene: Scene) -> list[Cameras]:
+    return [folder.entries(log, scene.views, frame, int(scene.times_us[frame])) for frame in range(HISTORY)]
+
+
 class _Writer:
     def __init__(self, root: Path, name: str) -> None:
         self.root, self._name, self._maps = root, name, MapsFolder()
@@ -74,6 +83,7 @@ class _Writer:
         self.rendered = ImageFolder(root / name / "sensor_blobs")
         self.groups: list[Group] = []
         self.left_out: dict[str, str] = {}
+        self.unrendered: list[str] = []
         self._logs: list[str] = []
 
     def add_log(self, scenes: list[ExportScene]) -> None:
@@ -85,34 +95,43 @@ class _Writer:
         if name in self._logs:
             raise InputError(f"Two logs would be exported as {name}.")
         self._logs.append(name)
-        placement, tokens = self._maps.place(log.road), log.keyframes.tokens.tolist()
-        cameras: dict[int, Cameras] = {}
-        for now, cases in chosen.items():
-            pairs = [(case.scene, case.partner) for case in cases if case.partner]
-            for keyframe, starts in zip((now, now - 1), zip(*pairs, strict=True), strict=True):
-                views = log.scene_at(keyframe).views
-                cameras |= {keyframe - NOW + at: self.recorded.entries(name, views, at) for at in range(HISTORY)}
-                for start in starts:
-                    rendered = [self.rendered.entries(name, start.views, at) for at in range(HISTORY)]
-                    record = synthetic_record(
-                        start, name, placement, (tokens[keyframe], tokens[keyframe + HORIZON]), rendered
-                    )
-                    write_whole(self.root / self._name / PICKLES / f"{start.token}.pkl", official_pickle(record))
-            self.groups.append(Group(tokens[now], tokens[now - 1], tuple((a.token, b.token) for a, b in pairs)))
+        placement, cameras = self._maps.place(log.road), {}
+        for now, scene in sorted(chosen.items()):
+            for keyframe in (now - 1, now):
+                cameras |= dict(enumerate(_cameras(self.recorded, name, log.scene_at(keyframe)), keyframe - NOW))
+            self._add_starts(scene, name, placement)
+            self.recorded.write()
+            self.rendered.write()
         frames = log_frames(log, name, placement, cameras)
         write_whole(self.root / "navsim_logs" / DATA_SPLIT / f"{name}.pkl", official_pickle(frames))
 
-    def _choose(self, log: Log, scenes: list[ExportScene]) -> dict[int, Sequence[Case]]:
-        """NAVSIM scores the frame before each scene as a scene too, and a frame can be in one pair only."""
-        chosen: dict[int, Sequence[Case]] = {}
-        for scene in sorted(scenes, key=lambda scene: log.keyframe_of[scene.token]):
+    def _add_starts(self, scene: ExportScene, name: str, placement: Placement) -> None:
+        log, pickler = scene.log, Pickler()
+        tokens, now = log.keyframes.tokens.tolist(), log.keyframe_of[scene.token]
+        pairs = [(case.scene, case.partner) for case in scene.cases() if case.partner]
+        for keyframe, starts in zip((now, now - 1), zip(*pairs, strict=True), strict=True):
+            real = tokens[keyframe], tokens[keyframe + HORIZON]
+            for start in starts:
+                record = synthetic_record(start, log, name, placement, real, _cameras(self.rendered, name, start))
+                write_whole(self.root / self._name / PICKLES / f"{start.token}.pkl", pickler.dumps(record))
+        self.groups.append(Group(tokens[now], tokens[now - 1], tuple((a.token, b.token) for a, b in pairs)))
+        if not scene.rendered:
+            self.unrendered.append(scene.token)
+
+    def _choose(self, log: Log, scenes: list[ExportScene]) -> dict[int, ExportScene]:
+        """NAVSIM scores the frame before each scene as a scene too, and a frame can be in one pair only. Scenes with
+        images have the first pick."""
+        chosen: dict[int, ExportScene] = {}
+        for scene in sorted(scenes, key=lambda scene: (not scene.rendered, log.keyframe_of[scene.token])):
             now = log.keyframe_of[scene.token]
             if now - 1 < NOW or len(log.keyframes.routes[now - 1]) == 0:
-                self.left_out[scene.token] = "the frame before it is no scene"
-            elif now - 1 in chosen:
-                self.left_out[scene.token] = "the frame before it is already in a pair"
+                reason = "NAVSIM needs the frame before as a scene too, and it lacks a history or a route"
+            elif now - 1 in chosen or now + 1 in chosen:
+                reason = "it shares a frame with the exported scene next to it"
             else:
-                chosen[now] = scene.cases
+                chosen[now] = scene
+                continue
+            self.left_out[scene.token] = f"rendered, but {reason}" if scene.rendered else reason
         return chosen
 
     def finish(self) -> None:
