@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ _SYSTEM = (
 )
 _CACHES = (".pyc", ".nbi", ".nbc")
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".npy", ".npz", ".bin", ".h5", ".engine", ".pkl", ".yaml")
+_SAVING = re.compile(r"\b(save|dump|write)\w*$")
 _listeners: list["Reads"] = []
 
 
@@ -85,7 +87,19 @@ def planner_files(planner: Planner) -> list[Path]:
     weights = {
         file for path in declared for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir()
     }
+    weights |= {file for source in sources if _is_users(source) for file in _weights_named_in(source)}
     return sorted(sources | weights | vars(planner).get("_files_read", set()), key=lambda file: (file.name, file))
+
+
+def _weights_named_in(source: Path) -> Iterator[Path]:
+    """Checkpoints that the code names other than to save them. It may load them only once it is asked to plan."""
+    nodes = list(ast.walk(ast.parse(source.read_bytes())))
+    calls = [node for node in nodes if isinstance(node, ast.Call) and _SAVING.search(ast.unparse(node.func))]
+    saved = {part for call in calls for part in ast.walk(call)}
+    for node in nodes:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.endswith(_WEIGHTS):
+            places = (Path(node.value), source.parent / node.value) if node not in saved else ()
+            yield from (place.resolve() for place in places if os.path.isfile(place))  # noqa: PTH113
 
 
 def _imports(source: Path, package: str) -> Iterator[tuple[str, Path]]:
