@@ -1,13 +1,14 @@
 """`pseudosim town`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pseudosim.datasets.town.settings import SensorSettings
+from pseudosim.errors import InputError
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
-from pseudosim_assets.cli.bars import bars
 from pseudosim_assets.cli.output import note, print_json, say
 
 
@@ -24,6 +25,10 @@ def town(
     as_json: JsonOption = False,
 ) -> None:
     """Write logs of the built-in town, in the open log format."""
+    from pseudosim.planners.learned.examples import FIRST_SEED
+
+    if seed >= FIRST_SEED:
+        raise InputError(f"The built-in planners are trained on seeds from {FIRST_SEED:,}. Choose a lower one.")
     settings = SensorSettings(width, rate, rate)
     folders = write_with_progress(folder, logs, seed, seconds, settings if sensors else None)
     if as_json:
@@ -38,13 +43,7 @@ def write_with_progress(
     title = "Ray-casting the town" if sensors else "Driving through the town"
     note(f"{title}: {folder}")
     from pseudosim.datasets.town.generate import write_town
+    from pseudosim_assets.cli.bars import Bars
 
-    with bars() as advance:
-        return write_town(
-            folder,
-            logs,
-            seed,
-            seconds=seconds,
-            sensors=sensors,
-            progress=lambda count, total: advance(title, count, total),
-        )
+    with Bars() as bars:
+        return write_town(folder, logs, seed, seconds=seconds, sensors=sensors, progress=partial(bars.show, title))

@@ -46,6 +46,12 @@ def test_the_same_seed_gives_the_same_bytes_in_another_process(tmp_path):
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
+def test_the_command_refuses_the_seeds_that_planners_are_trained_on(tmp_path):
+    command = [sys.executable, "-m", "pseudosim_assets", "town", tmp_path, "--seed", "1000003"]
+    assert "Choose a lower one" in subprocess.run(command, capture_output=True, text=True).stderr.replace("\n", " ")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_log_depends_on_its_seed_and_number_only(tmp_path):
     first, second = write_town(tmp_path / "a", 2, 3)
     (alone,), (other,) = write_town(tmp_path / "b", 1, 3), write_town(tmp_path / "b", 1, 4)
@@ -56,10 +62,10 @@ def test_a_log_depends_on_its_seed_and_number_only(tmp_path):
 def test_logs_on_disk_are_kept_and_never_replaced(tmp_path):
     (log,) = write_town(tmp_path, 1, 0)
     written, steps = (log / "ego.parquet").stat().st_mtime_ns, []
-    write_town(tmp_path, 2, 0, progress=lambda count, total: steps.append(count / total))
+    write_town(tmp_path, 2, 0, progress=lambda done, total: steps.append(done / total))
     with pytest.raises(InputError, match="other settings"):
         write_town(tmp_path, 1, 0, seconds=12)
-    assert (log / "ego.parquet").stat().st_mtime_ns == written and sum(steps) == 1
+    assert (log / "ego.parquet").stat().st_mtime_ns == written and steps == [0.5, 1]
 
 
 @pytest.mark.parametrize("arguments", [{"logs": 0}, {"seed": -1}, {"seconds": 5}, {"seconds": float("nan")}])
