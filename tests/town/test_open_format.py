@@ -219,6 +219,13 @@ def test_a_map_that_does_not_fit_the_drive_is_refused(folder, mistake, message):
         read(folder)
 
 
+def test_a_speed_limit_in_another_unit_is_not_ignored(folder):
+    path = folder / "map" / "lanes.parquet"
+    pq.write_table(pq.read_table(path).append_column("Speed limit (km/h)", [[30] * 3]), path)
+    with pytest.raises(InputError, match="give it in m/s"):
+        read(folder)
+
+
 def test_the_ego_may_not_be_among_the_tracks(folder):
     centre = ego_at(np.arange(120) / 10 + 0.19)
     edit(folder, "tracks", x=lambda _: centre["x"], y=lambda _: centre["y"], heading=lambda _: centre["heading"])

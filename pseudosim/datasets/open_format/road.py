@@ -1,6 +1,7 @@
 """The map of an open log: `lanes` and `areas`."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,6 +87,9 @@ def read_map(folder: Path, problems: Problems) -> MapRows | None:
     table.reject(
         "speed_limit", (limit <= 0) | (limit > FASTEST_LIMIT), "is no limit in m/s; leave an unknown one empty"
     )
+    misnamed = [name for name in table.headers if re.search("speed.?limit", name, re.IGNORECASE)]
+    if misnamed and "speed_limit" not in table:
+        problems.add(table.path, "name it speed_limit, and give it in m/s", misnamed[0])
     blocks, stop_lines = table.text("block", required="block" in table), table.text("stop_line", required=False)
     mixed = np.isin(blocks, blocks[~junction]) & junction & (blocks != "")
     table.reject("block", mixed, "holds lanes both inside and outside junctions")
