@@ -3,40 +3,81 @@
 Its parent is a keeper that has imported the engine but no planner, and can fork a new host in milliseconds.
 """
 
+import io
 import os
+import pickle
 import signal
 import socket
 import sys
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
+from typing import Any
 
 from pseudosim.errors import InputError
 from pseudosim.planners.base import Planner
 from pseudosim.planners.loading import load_planner
-from pseudosim_assets.resources.planner_jobs import describe
+from pseudosim.scene.road import RoadMap
+from pseudosim_assets.resources.isolation import Place
+
+_TIMED = ("plan", "plan_far", "birds_eye")
 
 
 def _serve(connection: Connection) -> None:
-    """A request without a job loads its planner. The map comes only when it changes."""
-    planners: dict[tuple[str, Path], Planner] = {}
-    road = None
+    """A request without a question loads its planner."""
+    planners: dict[Place, Planner] = {}
+    roads: dict[int, RoadMap] = {}
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> RoadMap:
+            return roads[number]
+
     while True:
-        spec, directory, job, new_road, scenes, arguments = connection.recv()
+        sent, request = connection.recv()
+        roads = {number: road or roads[number] for number, road in sent.items()} or roads
+        place, question, arguments, alarm_s = Unpickler(io.BytesIO(request)).load()
         with suppress(OSError):  # a planner named by an absolute path does not need it
-            os.chdir(directory)
-        answer: object
-        if job is None:
-            try:
-                planners[spec, directory] = load_planner(spec)
-                answer = describe(planners[spec, directory])
-            except InputError as error:
-                answer = error
-        else:
-            road = new_road or road
-            answer = job(planners[spec, directory], [replace(scene, road=road) for scene in scenes], *arguments)
+            os.chdir(place[1])
+        answer = None
+        try:
+            if question is None:
+                planners[place] = load_planner(place[0])
+            else:
+                with _alarms(planners[place], alarm_s) if alarm_s else nullcontext():
+                    answer = question(planners[place], *arguments)
+        except InputError as error:
+            answer = error
         connection.send(answer)
+
+
+@contextmanager
+def _alarms(planner: Planner, seconds: float) -> Iterator[None]:
+    """A slower call of one of the planner's methods ends this process."""
+
+    def alarmed(function: Callable[..., Any]) -> Callable[..., Any]:
+        def limited(*arguments: Any, **options: Any) -> Any:
+            outer = signal.setitimer(signal.ITIMER_REAL, seconds)
+            try:
+                return function(*arguments, **options)
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, *outer)
+
+        return limited
+
+    timed = {name: alarmed(getattr(planner, name)) for name in _TIMED if hasattr(planner, name)}
+    rule_based = sys.modules.get("pseudosim.planners.rule_based")  # importing it would load numba
+    if rule_based and isinstance(planner, rule_based.RuleBased):
+        driver = planner.driver
+        timed["driver"] = lambda *arguments, **options: alarmed(driver(*arguments, **options))
+    attributes = vars(planner)  # which even a frozen planner has
+    own = {name: attributes[name] for name in timed if name in attributes}
+    attributes.update(timed)
+    try:
+        yield
+    finally:
+        for name in timed:
+            del attributes[name]
+        attributes.update(own)
 
 
 def _keep(control: socket.socket) -> None:

@@ -1,18 +1,16 @@
 """Everything that the correlation study measures of planners in scenes. All later analysis is arithmetic on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pseudosim.closed_loop.driving import closed_loop
 from pseudosim.closed_loop.rollout import Course
 from pseudosim.closed_loop.scenario import Scenario
 from pseudosim.closed_loop.scoring import ClosedLoopScore
 from pseudosim.evaluation import score_plans, stage_two
-from pseudosim.planners.base import Planner
-from pseudosim.planners.calling import call_planner
+from pseudosim.examinee import Examinee
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.log import Log
 from pseudosim.scene.scene import Scene
@@ -31,26 +29,38 @@ class Subject(NamedTuple):
     bank: Bank
 
 
-def gather(subjects: Sequence[Subject], planners: Mapping[str, Planner]) -> dict[str, pa.Table]:
-    """Per planner, a row for Stage 1 (start −1) and for each start of each scene. A failure is a row of zeros."""
+class Evidence(NamedTuple):
+    """Of one planner in one scene."""
+
+    table: pa.Table  # a row for Stage 1 (start −1) and for each start; a failure is a row of zeros
+    errors: list[str]  # of its plans and its drive
+
+
+def gather(subjects: Sequence[Subject], planners: Sequence[Examinee]) -> Iterator[list[Evidence]]:
+    """For each scene, that of each planner. All scenes are driven together, so that planners get batches."""
     courses = [Course(Scenario.of(subject.log, subject.scene.token)) for subject in subjects]
-    driven = [closed_loop(planner, courses) for planner in planners.values()]
-    tables: dict[str, list[pa.Table]] = {name: [] for name in planners}
-    for index, subject in enumerate(subjects):
-        shared, measured = _measure(subject, list(planners.values()), [scores[index] for scores in driven])
-        for row, name in enumerate(planners):
-            own = {column: values[row].astype(np.float32) for column, values in measured.items()}
-            tables[name].append(pa.table({**shared, **own}))
-    return {name: pa.concat_tables(parts) for name, parts in tables.items()}
+    for subject, *driven in zip(subjects, *(planner.drive(courses) for planner in planners), strict=True):
+        scenes = [subject.scene, *(case.scene for case in stage_two(subject.log, subject.scene.token, subject.bank))]
+        answers = [planner.plan(scenes) for planner in planners]
+        plans = [[plan.poses for plan in own] for own in answers]
+        shared, measured = _starts(subject), _measure(subject.log, scenes, planners, plans, driven)
+        yield [
+            Evidence(
+                pa.table({**shared, **{name: values[row].astype(np.float32) for name, values in measured.items()}}),
+                [error for error in (*(plan.error for plan in answers[row]), driven[row].error) if error],
+            )
+            for row in range(len(planners))
+        ]
 
 
 def _measure(
-    subject: Subject, planners: list[Planner], driven: list[ClosedLoopScore]
-) -> tuple[Mapping[str, object], Columns]:
-    """What all planners share, per case, and what each did, per (planner, case)."""
-    log, scene, bank = subject
-    scenes = [scene, *(case.scene for case in stage_two(log, scene.token, bank))]
-    plans = [[plan.poses for plan in call_planner(planner, scenes)] for planner in planners]
+    log: Log,
+    scenes: Sequence[Scene],
+    planners: Sequence[Examinee],
+    plans: Sequence[Sequence[Floats | None]],
+    driven: Sequence[ClosedLoopScore],
+) -> Columns:
+    """(planners, cases) each. The first case is Stage 1."""
     measured: Columns = {}
 
     def record(case: int, rows: Sequence[int], values: Mapping[str, Floats]) -> None:
@@ -68,23 +78,28 @@ def _measure(
             record(case, rows, _columns(scorer, scores, prefix))
         record(case, rows, _motion(scores))
         if case == 0:
-            record(0, rows, eight_seconds(log, scene, [planners[row] for row in rows], scores))
-            record(0, rows, {"displacement_m": np.array([displacement_error(scene, plan) for plan in poses])})
+            record(0, rows, eight_seconds(log, observed, [planners[row] for row in rows], scores))
+            record(0, rows, {"displacement_m": np.array([displacement_error(observed, plan) for plan in poses])})
     names = ("score", *ClosedLoopScore._fields[:-1])
     record(
         0, range(len(planners)), {f"closed_{name}": np.array([getattr(run, name) for run in driven]) for name in names}
     )
     record(0, range(len(planners)), {"closed_failed": np.array([run.error is not None for run in driven], float)})
-    shared = {
-        "log": [log.name] * len(scenes),
-        "scene": [scene.token] * len(scenes),
+    return measured
+
+
+def _starts(subject: Subject) -> dict[str, object]:
+    log, scene, bank = subject
+    cases = 1 + int(bank.accepted.sum())
+    return {
+        "log": [log.name] * cases,
+        "scene": [scene.token] * cases,
         "start": np.append(-1, bank.start[bank.accepted]),
         **{
             f"start_{name}": np.append(0.0, getattr(bank, name)[bank.accepted])
             for name in ("x", "y", "heading", "speed")
         },
     }
-    return shared, measured
 
 
 def _columns(scorer: Scorer, scores: Scores, prefix: str) -> Columns:
@@ -102,8 +117,3 @@ def _motion(scores: Scores) -> Columns:
         "end_heading": scores.end_heading,
         "end_speed": scores.end_speed,
     }
-
-
-def failures(table: pa.Table) -> int:
-    """Observations and closed-loop drives on which a planner failed."""
-    return int((1 - table["planned"].to_numpy()).sum() + table["closed_failed"].to_numpy().sum())

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pseudosim.errors import InputError
+from pseudosim.examinee import Examinee, NoAnswer
 from pseudosim.planners.base import Planner
 from pseudosim.planners.observing import observe
 from pseudosim.scene.arrays import Floats
@@ -24,7 +26,7 @@ def displacement_error(scene: Scene, plan: Floats) -> float:
     return float(np.hypot(*(plan[stride - 1 :: stride, :2] - scene.human_plan[:, :2]).T).mean())
 
 
-def eight_seconds(log: Log, scene: Scene, planners: Sequence[Planner], first: Scores) -> dict[str, Floats]:
+def eight_seconds(log: Log, scene: Scene, planners: Sequence[Examinee], first: Scores) -> dict[str, Floats]:
     """Sub-scores of seconds 4 to 8 of each planner's one long plan, driven on from where its first 4 s ended."""
     later = {f"later_{name}": np.zeros(len(planners)) for name in _LATER_TERMS}
     examiner = examiner_for(log, scene)
@@ -32,8 +34,8 @@ def eight_seconds(log: Log, scene: Scene, planners: Sequence[Planner], first: Sc
         zip(planners, first.states if first.states is not None else [], strict=True)
     ):
         try:
-            plan = to_world(np.asarray(planner.plan_far([observe(scene, planner)]), float)[0], scene.pose)
-        except Exception:  # it scores 0, like any failure of a planner
+            plan = to_world(planner.ask(_far_plan, scene), scene.pose)
+        except (InputError, NoAnswer):  # it scores 0, like any failure of a planner
             continue
         approach = states[::STEPS_PER_FRAME, :7].copy()
         approach[:, :3] = to_local(approach[:, :3], scene.pose)
@@ -46,3 +48,10 @@ def eight_seconds(log: Log, scene: Scene, planners: Sequence[Planner], first: Sc
             for name in _LATER_TERMS:
                 later[f"later_{name}"][row] = terms[name][0]
     return later
+
+
+def _far_plan(planner: Planner, scene: Scene) -> Floats:
+    try:
+        return np.asarray(planner.plan_far([observe(scene, planner)]), float).reshape(2 * HORIZON, 3)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{type(error).__name__}: {error}") from error

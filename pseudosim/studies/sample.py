@@ -1,6 +1,7 @@
 """The evidence of many planners in the same scenes, as arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -26,17 +27,22 @@ class Sample:
     second: dict[str, Floats]  # (P, M) each
 
     @classmethod
-    def of(cls, tables: Mapping[str, pa.Table]) -> Self:
-        any_table = next(iter(tables.values()))
-        is_first = any_table["start"].to_numpy() < 0
-        first: dict[str, Floats] = {}
-        second: dict[str, Any] = {}  # float32, since starts are many
-        for name in any_table.schema.names:
-            if name not in _LABELS:
-                values = np.array([table[name].to_numpy() for table in tables.values()], np.float32)
-                first[name], second[name] = values[:, is_first].astype(float), values[:, ~is_first]
-        logs, scenes = (np.array(any_table[name].filter(is_first).to_pylist()) for name in _LABELS)
-        return cls(list(tables), scenes, logs, np.cumsum(is_first)[~is_first] - 1, first, second)
+    def of(cls, planners: Sequence[str], scenes: Iterable[Sequence[pa.Table]]) -> Self:
+        """From each scene's table of each planner."""
+        labels, blocks = [], defaultdict(list)
+        for tables in scenes:
+            joined = pa.concat_tables(tables)
+            labels.append([joined[name][0].as_py() for name in _LABELS])
+            for name in joined.schema.names:
+                if name not in _LABELS:
+                    blocks[name].append(joined[name].to_numpy().astype(np.float32).reshape(len(planners), -1))
+        scene_of = np.repeat(np.arange(len(labels)), [block.shape[1] - 1 for block in blocks["start"]])
+        first = {name: np.column_stack([block[:, 0] for block in own]).astype(float) for name, own in blocks.items()}
+        second: dict[str, Any] = {  # float32, since starts are many
+            name: np.hstack([block[:, 1:] for block in blocks.pop(name)]) for name in first
+        }
+        logs, tokens = np.array(labels).T
+        return cls(list(planners), tokens, logs, scene_of, first, second)
 
     @cached_property
     def logs(self) -> Ints:

@@ -1,9 +1,6 @@
 """Progress on standard error: bars in a terminal, and otherwise a line now and then."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 from rich import progress as rich
@@ -41,16 +38,3 @@ class Bars(Progress):
         elif not stderr.is_terminal and time.monotonic() - self._last_line > _LINE_EVERY_S:
             self._last_line = time.monotonic()
             note(f"{label}: {done}/{total}")
-
-
-@contextmanager
-def bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Gives `advance(title, count, total)`, for work that reports steps instead of how far it is."""
-    done: Counter[str] = Counter()
-
-    def advance(title: str, count: int, total: int) -> None:
-        done[title] += count
-        shown.show(title, done[title], total)
-
-    with Bars() as shown:
-        yield advance

@@ -27,18 +27,15 @@ def fidelity(
 ) -> None:
     """Measure how much of a camera planner's drop in Stage 2 comes from rendering."""
     from pseudosim_assets.cli.bars import Bars
-    from pseudosim_assets.inputs.registry import named_planner
-    from pseudosim_assets.resources.home import Home, PlannerSpec
+    from pseudosim_assets.resources.home import Home
     from pseudosim_assets.results.studies import page_path, tables_of
     from pseudosim_assets.studies.definitions import run_study
     from pseudosim_assets.studies.fidelity.design import LOGS, Study
     from pseudosim_assets.studies.fidelity.study import compare
+    from pseudosim_assets.studies.shared import named_planners
 
     opened = Home.open(home) if source else Home.create(home)
-    planners: dict[str, PlannerSpec] = {}
-    for spec in planner or []:
-        planners.update([named_planner(opened, planners, spec)])
-    request = Study(source, logs or LOGS, preset, planners)
+    request = Study(source, logs or LOGS, preset, named_planners(opened, planner or []))
     with Bars() as bars:
         finished, outcome = run_study(opened, lambda: compare(opened, request, bars), bars)
     page, rows = (

@@ -33,14 +33,15 @@ def correlation(
     """Measure how well each way of scoring tracks closed-loop driving."""
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.results.studies import page_path, tables_of
-    from pseudosim_assets.studies.correlation.design import SCENES, SMALL_SCENES, Study, joining
+    from pseudosim_assets.studies.correlation.design import SCENES, SMALL_SCENES, Study
+    from pseudosim_assets.studies.shared import named_planners
 
     if source and town:
         raise InputError("Choose --source or --town, not both.")
     opened = Home.open(home) if source else Home.create(home)
     known = opened.registry().sources
     sources: list[str | None] = [source] if source or town or not known else [*known]
-    joined, reports, errors = joining(opened, planner or []), [], []
+    joined, reports, errors = named_planners(opened, planner or []), [], []
     for name in sources:
         try:
             finished, outcome = run_correlation(

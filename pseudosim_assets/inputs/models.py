@@ -10,6 +10,7 @@ from pseudosim.planners.camera.recipes import FAMILY, CameraRecipe, camera_recip
 from pseudosim.planners.learned.recipes import Recipe, recipe_of
 from pseudosim.planners.learned.weights import is_trained, weights_path
 from pseudosim.planners.loading import parse
+from pseudosim.threads import available
 from pseudosim_assets.inputs.catalog import listed_image_folders
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.files import digest
@@ -78,6 +79,13 @@ def build(models: Iterable[Model], workers: int, progress: Progress) -> None:
         for recipe in recipes:
             if isinstance(recipe, CameraRecipe):
                 camera.train(recipe, folder, workers, progress.show)
+
+
+def train_missing(models: Iterable[Model | None], workers: int, memo: Memo, progress: Progress) -> int:
+    """Gives the number that needed it. No `workers` means one per core."""
+    if untrained := {model: None for model in models if model and model.cause(memo)}:
+        build(untrained, workers or available(), progress)
+    return len(untrained)
 
 
 def rows(home: Home, models: Iterable[Model], memo: Memo) -> list[dict[str, object]]:

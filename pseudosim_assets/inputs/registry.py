@@ -13,7 +13,7 @@ from pseudosim_assets.inputs.catalog import Catalog, LogEntry
 from pseudosim_assets.inputs.roster import inspect
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.home import Home, PlannerSpec, Registry, Source, absolute
-from pseudosim_assets.resources.isolation import PlannerRunner
+from pseudosim_assets.resources.planners import PlannerRunner
 from pseudosim_assets.resources.settings import read_settings
 
 

@@ -9,8 +9,8 @@ from pseudosim_assets.inputs.models import Model, model_of
 from pseudosim_assets.outcome import Failure
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, PlannerSpec
-from pseudosim_assets.resources.isolation import Located, PlannerRunner
 from pseudosim_assets.resources.memo import Memo
+from pseudosim_assets.resources.planners import Located, PlannerRunner
 from pseudosim_assets.resources.store import PENDING
 
 _DESCRIPTION = 2  # the version of what is remembered of a planner
@@ -54,7 +54,7 @@ def inspect(home: Home, name: str, entry: PlannerSpec, memo: Memo, runner: Plann
     signature = digest(_DESCRIPTION, entry.spec, str(located.directory), __file__)
     known = memo.get(f"planner {name}", signature)
     if known is None or known["key"] != key_of(known["files"]):
-        known = runner.load(located)
+        known = runner.describe(located)
         known["key"] = key_of(known["files"])
         memo.put(f"planner {name}", signature, known)
     sees = known["sees"]

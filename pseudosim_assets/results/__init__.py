@@ -1,1 +1,1 @@
-"""What is read from finished work: the warehouse, the leaderboard and its checks, explanations, the report and exports."""
+"""What is made of finished work: the warehouse, the leaderboard and its checks, explanations, reports and exports."""

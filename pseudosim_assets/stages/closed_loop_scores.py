@@ -1,7 +1,7 @@
 """The asset `closed_loop_scores`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -12,6 +12,8 @@ from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage
 from pseudosim_assets.stages.pages import Page
 
 if TYPE_CHECKING:
+    from pseudosim.closed_loop.rollout import Course
+    from pseudosim.examinee import Examinee
     from pseudosim_assets.stages.workbench import Workbench
 
 METRICS = ("collisions", "drivable_area", "direction", "making_progress", "progress", "ttc", "speed_limit", "comfort")
@@ -43,16 +45,17 @@ class ClosedLoopScores(Stage):
 
     def compute(self, work: "Workbench", parts: Sequence[str]) -> dict[str, Result]:
         """A drive that cannot take place has a reason and no score. One that fails has an error and scores 0."""
+        from pseudosim.closed_loop.rollout import Course
         from pseudosim.closed_loop.scenario import Scenario
 
         try:
             scenario = Scenario.of(work.log, work.token)
         except InputError:
             scenario = None
-        results = {}
+        course, results = scenario and Course(scenario), {}
         for planner in work.state.setup.planners:
             if (part := f"drive/{planner.name}") in parts:
-                row = work.planners.drive(planner.located, scenario) if scenario else {"reason": "no 8 s of future"}
+                row = _drive(work.planners[planner.located], course) if course else {"reason": "no 8 s of future"}
                 error = (row.get("error") or "")[:500]
                 facts = {"score": row.get("score"), "not driven": row.get("reason"), "failures": int(bool(error))}
                 results[part] = Result([{"planner": planner.name, **row}], facts | {"error": error})
@@ -64,3 +67,12 @@ class ClosedLoopScores(Stage):
     def page(self, scene: SceneState) -> Page:
         parts = scene.verdict(self.name).fresh_parts
         return {"drives": [{"planner": name.split("/", 1)[1], **part.facts} for name, part in parts.items()]}
+
+
+def _drive(planner: "Examinee", course: "Course") -> dict[str, Any]:
+    from pseudosim.closed_loop.driving import why_not
+
+    if reason := planner.ask(why_not):
+        return {"reason": reason}
+    (drive,) = planner.drive([course])
+    return {"score": drive.score, **({"error": drive.error} if drive.error else drive._asdict())}

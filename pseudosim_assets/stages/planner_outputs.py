@@ -100,7 +100,7 @@ class PlannerOutputs(Stage):
 def _plan(work: "Workbench", planner: PlannerInfo, cases: Sequence["Case"]) -> dict[int | None, dict[str, Any]]:
     """An observation fails with its partner, without which it has no extended comfort."""
     partners = [case.partner for case in cases if case.partner is not None]
-    plans = work.planners.plan(planner.located, [*(case.scene for case in cases), *partners])
+    plans = work.planners[planner.located].plan([*(case.scene for case in cases), *partners])
     if not work.state.reason and (fault := next((plan.error for plan in plans if plan.is_data_fault), None)):
         raise InputError(f"Planner {planner.name} could not be asked. {fault}")
     partner_plans = iter(plans[len(cases) :])

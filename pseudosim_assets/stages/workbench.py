@@ -15,7 +15,7 @@ from pseudosim.scene.scene import Scene
 from pseudosim.scene.sensors import Views
 from pseudosim.starts.bank import Bank
 from pseudosim_assets.outcome import Progress
-from pseudosim_assets.resources.isolation import PlannerRunner
+from pseudosim_assets.resources.planners import PlannerRunner
 from pseudosim_assets.resources.store import WHOLE, Stored
 from pseudosim_assets.stages.state import SceneState
 

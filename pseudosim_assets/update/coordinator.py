@@ -2,7 +2,6 @@
 
 import shutil
 import time
-import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,13 +9,13 @@ from itertools import cycle
 
 import pyarrow as pa
 
-from pseudosim.threads import available
 from pseudosim_assets.inputs import library, models
 from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.inputs.roster import roster
 from pseudosim_assets.outcome import Failure, Outcome
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.compute import Workers
+from pseudosim_assets.resources.planners import Lease
 from pseudosim_assets.resources.store import PENDING, WHOLE
 from pseudosim_assets.results.leaderboard import is_published, publish
 from pseudosim_assets.stages.state import SceneState
@@ -50,10 +49,10 @@ def has_work(survey: Survey) -> bool:
 
 
 def update(survey: Survey, listener: Listener) -> Outcome:
-    outcome, run = Outcome(failed=list(survey.failures)), uuid.uuid4().hex
+    outcome, lease = Outcome(failed=list(survey.failures)), Lease(survey.setup.settings.planners.timeout_s)
     compute = survey.setup.settings.compute
     compute = replace(compute, scheduler=survey.request.scheduler or compute.scheduler)
-    with Workers(compute, partial(worker.release, run)) as workers:
+    with Workers(compute, lease.release) as workers:
         if is_wanted(models.ASSET, survey.request):
             _train_models(survey, outcome)
         listener.models()
@@ -68,7 +67,7 @@ def update(survey: Survey, listener: Listener) -> Outcome:
         for gpu in cycle((False, True)):
             if not waiting:
                 break
-            waiting = _pass(survey, workers, waiting, gpu, run, listener, outcome)
+            waiting = _pass(survey, workers, waiting, gpu, lease, listener, outcome)
     for state in survey.states():
         listener.scene(state)  # also those that an interrupted run finished but did not announce
         outcome.failed += _planner_failures(state)
@@ -102,8 +101,7 @@ def _discard_damage(survey: Survey) -> None:
 
 
 def _train_models(survey: Survey, outcome: Outcome) -> None:
-    if untrained := [model for model in survey.models if model.cause(survey.memo)]:
-        models.build(untrained, survey.setup.settings.compute.workers or available(), survey.progress)
+    if models.train_missing(survey.models, survey.setup.settings.compute.workers, survey.memo, survey.progress):
         survey.setup = replace(survey.setup, planners=roster(survey.home, survey.memo)[0])
         outcome.computed[models.ASSET] = survey.scene_count
 
@@ -122,14 +120,14 @@ def _build_libraries(survey: Survey, workers: Workers, outcome: Outcome) -> None
 
 
 def _pass(
-    survey: Survey, workers: Workers, scenes: set[str], gpu: bool, run: str, listener: Listener, outcome: Outcome
+    survey: Survey, workers: Workers, scenes: set[str], gpu: bool, lease: Lease, listener: Listener, outcome: Outcome
 ) -> set[str]:
     """Takes the scenes as far as one kind of worker can, and gives those that then wait for the other kind."""
     size = len(scenes) if gpu else max(1, min(_MOST_SCENES_PER_TASK, len(scenes) // (4 * workers.count)))
     logs = list(_chunks(survey.logs, scenes, size))
     entries = {entry.id: (log, entry) for log in logs for entry in log.scenes}
     request = replace(survey.request, scenes=())
-    tasks = [Task(run, survey.setup, request, log, gpu) for log in logs]
+    tasks = [Task(lease, survey.setup, request, log, gpu) for log in logs]
     label, done, waiting = "Reconstructing and rendering" if gpu else "Scenes", 0, set()
     survey.progress.show(label, 0, len(scenes))
     for reports in workers.map(partial(worker.perform, progress=survey.progress), tasks, gpu):

@@ -1,9 +1,14 @@
 """Lists what an official split lacks of a planner's sensor files, before any work starts."""
 
+from collections.abc import Sequence
 from contextlib import closing
 
+from pseudosim.errors import InputError
+from pseudosim.examinee import Examinee, NoAnswer
 from pseudosim.navsim.problems import Problems
-from pseudosim_assets.resources.isolation import PlannerRunner
+from pseudosim.planners.base import Planner
+from pseudosim.scene.scene import Scene
+from pseudosim_assets.resources.planners import PlannerRunner
 from pseudosim_assets.stages.planner_outputs import plans_part
 from pseudosim_assets.survey import Survey
 
@@ -27,8 +32,24 @@ def check_sensors(survey: Survey) -> None:
                     case for stage in (1, 2) if plans_part(stage, planner.name) in stale for case in work.cases(stage)
                 ]
                 shown = [scene for case in cases for scene in (case.scene, case.partner) if scene]
-                if shown and (found := runner.missing_sensors(planner.located, shown)):
+                if shown and (found := _lacking(runner[planner.located], planner.name, shown)):
                     problems.include(found)
                     lacking.add(planner.name)
             survey.progress.show("Looking for sensor files", done, len(scenes))
     problems.raise_any(f"Nothing was planned. Add these files, or `pseudosim remove` {' and '.join(sorted(lacking))}.")
+
+
+def _lacking(planner: Examinee, name: str, scenes: Sequence[Scene]) -> Problems:
+    try:
+        return planner.ask(_missing_sensors, scenes)
+    except NoAnswer as lost:
+        raise InputError(f"Planner {name} did not say which images it needs. {lost}") from None
+
+
+def _missing_sensors(planner: Planner, scenes: Sequence[Scene]) -> Problems:
+    from pseudosim.navsim.sensors import note_missing_sensors
+
+    problems = Problems()
+    for scene in scenes:
+        note_missing_sensors(planner, scene, problems)
+    return problems

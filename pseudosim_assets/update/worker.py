@@ -1,6 +1,5 @@
 """What a worker does: takes some scenes of one log through their stages."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -11,8 +10,8 @@ from pseudosim.errors import InputError
 from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources import store
-from pseudosim_assets.resources.isolation import PlannerRunner
 from pseudosim_assets.resources.memo import Memo
+from pseudosim_assets.resources.planners import Lease
 from pseudosim_assets.resources.store import WHOLE, Stored
 from pseudosim_assets.stages import with_needs
 from pseudosim_assets.stages.base import Stage
@@ -21,12 +20,10 @@ from pseudosim_assets.stages.state import SceneState, Setup, logic_of
 if TYPE_CHECKING:
     from pseudosim_assets.stages.workbench import Workbench
 
-_runners: dict[tuple[str, int], PlannerRunner] = {}  # by run and thread: planners stay loaded between tasks
-
 
 @dataclass(frozen=True)
 class Task:
-    run: str
+    planners: Lease
     setup: Setup
     request: Request
     log: LogEntry  # with only the scenes to do
@@ -61,15 +58,8 @@ def next_step(state: SceneState, request: Request, done: Sequence[str] = ()) -> 
 def perform(task: Task, progress: Progress | None = None) -> list[Report]:
     from pseudosim_assets.stages.workbench import Workbench
 
-    key = task.run, threading.get_ident()
-    runner = _runners.setdefault(key, PlannerRunner(task.setup.settings.planners.timeout_s))
     states = (SceneState(task.setup, task.log, entry) for entry in task.log.scenes)
-    return [_advance(Workbench(state, runner, progress), task) for state in states]
-
-
-def release(run: str) -> None:
-    for key in [key for key in list(_runners) if key[0] == run]:
-        _runners.pop(key).close()
+    return [_advance(Workbench(state, task.planners.runner(), progress), task) for state in states]
 
 
 def _advance(work: "Workbench", task: Task) -> Report:

@@ -104,6 +104,15 @@ def test_the_asset_repeats_the_last_study(home, first, learned):
     assert page.is_file() and query(home, "from fidelity_reports") == rows
 
 
+def test_a_planner_that_kills_its_process_is_a_failure_and_the_study_finishes(home, first, learned):
+    (home.root / "fatal.py").write_text(BLIND.replace('print("planners print")', "__import__('os')._exit(3)"))
+    with pytest.raises(InputError, match=r"Blind.* failed in scene .* exited with code 3"):
+        study(home, learned, f"{home.root}/fatal.py:Blind(label='')")
+    rows = query(home, "from fidelity_reports")
+    assert rows[:8] == first["rows"][:8]
+    assert len(rows) == 16 and all(row["failures"] and row["score"] == 0 for row in rows[8:])
+
+
 def test_a_planner_without_cameras_cannot_join(home):
     with pytest.raises(InputError, match="must use cameras"):
         study(home, "idm")

@@ -3,11 +3,13 @@
 import shutil
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from scipy import stats
 
+from pseudosim import open_dataset
+from pseudosim.datasets.town.generate import write_town
 from pseudosim.errors import InputError
+from pseudosim.scene.scene import NOW
 from pseudosim.studies import evidence
 from pseudosim.studies.agreement import estimate, pearson, resampled_means, spearman
 from pseudosim.studies.correlation import analyse
@@ -17,7 +19,7 @@ from pseudosim.studies.rescoring import Rescorer
 from pseudosim.studies.sample import Sample
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.resources.store import WHOLE, Stored
+from pseudosim_assets.resources.store import Stored
 from pseudosim_assets.resources.warehouse import query
 from tests.workflow import support
 from tests.workflow.support import calls, column, invoke, invoke_json
@@ -41,8 +43,9 @@ def home(studied, tmp_path):
 
 
 def sample_of(home):
-    shards = [Stored(path).tables() for path in sorted(home.store.glob("study_evidence/*/*.parquet"))]
-    return Sample.of({name: pa.concat_tables(own[name] for own in shards) for name in shards[0] if name != WHOLE})
+    scenes = [Stored(path).tables() for path in sorted(home.store.glob("study_evidence/*.parquet"))]
+    names = [member.spec for member in population(small=True)]
+    return Sample.of(names, ([own[name] for name in names] for own in scenes if len(own[names[0]])))
 
 
 def test_the_population_is_the_papers():
@@ -129,6 +132,48 @@ def test_a_users_planner_joins_and_is_run_again_only_when_it_changes(home):
         invoke(home, *STUDY, "--planner", "human")
 
 
+FAULTY = """
+import os, time
+from pathlib import Path
+
+from cruise import Cruise
+
+
+class Faulty(Cruise):
+    def plan(self, observations):
+        if any(abs(seen.ego.speed - {speed}) < 1e-9 for seen in observations):
+            {fault}
+        return super().plan(observations)
+"""
+
+
+@pytest.mark.parametrize(("fault", "message"), [("os._exit(3)", "code 3"), ("time.sleep(600)", "no answer within 2 s")])
+def test_a_planner_that_dies_or_hangs_costs_only_that_scene(home, fault, message):
+    """It fails on one scene's real observation, which is also where its closed-loop drive begins."""
+    scene = column(home, "select scene from study_drives where split = 'selection'")[0]
+    speed = np.hypot(*open_dataset(home.root / "town").scene(scene).ego[NOW, 3:5])
+    (home.root / "faulty.py").write_text(FAULTY.format(speed=speed, fault=fault))
+    write_setting(home, "planners.timeout_s", "2")
+    with pytest.raises(InputError, match=f"Faulty failed in scene {scene}: .*{message}"):
+        invoke(home, *STUDY, "--planner", f"{home.root}/faulty.py:Faulty")
+    failures = (
+        "select failures from correlation_planners where planner like '%Faulty' and method = 'paper' order by split"
+    )
+    assert column(home, failures) == [0, 2]
+
+
+def test_a_new_log_costs_its_own_scenes(tmp_path):
+    support.write_inputs(tmp_path, logs=1)
+    write_town(tmp_path / "town", 1, 11, seconds=10)
+    home, study = support.register(tmp_path, []), ("study", "correlation", "--small")
+    gathered = invoke_json(home, *study)[0]["computed"]["study_evidence"]
+    before = query(home, "select * exclude split from study_drives")
+    write_town(tmp_path / "town", 2, 11, seconds=10)
+    assert invoke_json(home, *study)[0]["computed"]["study_evidence"] == 1 < gathered
+    after = query(home, "select * exclude split from study_drives")
+    assert len(after) > len(before) and all(row in after for row in before)
+
+
 def test_held_out_logs_and_the_left_out_family_have_no_say_in_the_selection(studied):
     sample, changed = sample_of(studied), sample_of(studied)
     families = {spec: LEFT_OUT if family == "idm" else family for family, spec in population(small=True)}
@@ -140,10 +185,10 @@ def test_held_out_logs_and_the_left_out_family_have_no_say_in_the_selection(stud
     assert analyse({"selection": changed, "held-out": sample}, families).winner != winner
 
 
-def test_a_damaged_shard_is_gathered_again(home):
+def test_a_damaged_scene_is_gathered_again(home):
     before = query(home, "from correlation_reports order by all")
-    shard = min(home.store.glob("study_evidence/*/*.parquet"), key=lambda path: path.stat().st_size)
-    shard.write_bytes(shard.read_bytes()[:500])
+    file = min(home.store.glob("study_evidence/*.parquet"), key=lambda path: path.stat().st_size)
+    file.write_bytes(file.read_bytes()[:500])
     assert invoke_json(home, *STUDY)[0]["computed"]["study_evidence"] == 1
     assert query(home, "from correlation_reports order by all") == before
 

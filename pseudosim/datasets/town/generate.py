@@ -35,7 +35,7 @@ def write_town(
 ) -> list[Path]:
     """Each log has a district of its own, and depends only on the seed, its number and the settings.
 
-    Logs that are there already are kept. `progress` is told how many more steps are done, and how many there are.
+    Logs that are there already are kept. `progress` is told how many steps are done, and how many there are.
     """
     if not 1 <= logs <= MOST_LOGS or seed < 0:
         raise InputError(f"A town has 1 to {MOST_LOGS:,} logs and a seed of 0 or more, not {logs} and {seed}.")
@@ -48,9 +48,13 @@ def write_town(
     steps = round(seconds * 1e6 / STEP_US)
     per_log = 1 + (len(sensors.captures(steps * STEP_US)) if sensors else 0)
 
+    done = 0
+
     def advance(count: int) -> None:
+        nonlocal done
+        done += count
         if progress:
-            progress(count, logs * per_log)
+            progress(done, logs * per_log)
 
     advance(per_log * sum(written))
     for index in np.flatnonzero(np.logical_not(written)).tolist():

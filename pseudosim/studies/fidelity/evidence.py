@@ -8,14 +8,15 @@ import pyarrow as pa
 
 from pseudosim.errors import InputError
 from pseudosim.evaluation import Case, score_case
+from pseudosim.examinee import Examinee, NoAnswer
 from pseudosim.metrics.protocols import protocol_named
 from pseudosim.metrics.two_stage import start_weights
 from pseudosim.planners.base import Planner
 from pseudosim.planners.birds_eye import CLASSES, WINDOW, overlap
-from pseudosim.planners.calling import call_planner
 from pseudosim.planners.observing import observe
 from pseudosim.reports.thumbnails import present_images, thumbnail
 from pseudosim.scene.poses import to_local
+from pseudosim.scene.scene import Scene
 from pseudosim.studies.fidelity.conditions import PROTOCOL, REAL_TWIN, RECORDED_1, Sitting
 
 Row: TypeAlias = dict[str, Any]
@@ -37,7 +38,7 @@ class FaultyImage(InputError):
     """No fault of the planner's."""
 
 
-def gather(planner: Planner, sittings: Mapping[Sitting, Sequence[Case]], variance: float) -> list[Row]:
+def gather(planner: Examinee, sittings: Mapping[Sitting, Sequence[Case]], variance: float) -> list[Row]:
     """A row for each case of each sitting. Starts are weighted by where the plan on recorded images ends."""
     rows = {sitting: _answers(planner, cases) for sitting, cases in sittings.items()}
     for stage in (1, 2):
@@ -55,8 +56,8 @@ def gather(planner: Planner, sittings: Mapping[Sitting, Sequence[Case]], varianc
     return [row for answers in rows.values() for row in answers]
 
 
-def _answers(planner: Planner, cases: Sequence[Case]) -> list[Row]:
-    plans = call_planner(planner, [*(case.scene for case in cases), *(case.partner for case in cases if case.partner)])
+def _answers(planner: Examinee, cases: Sequence[Case]) -> list[Row]:
+    plans = planner.plan([*(case.scene for case in cases), *(case.partner for case in cases if case.partner)])
     if fault := next((plan.error for plan in plans if plan.is_data_fault), None):
         raise FaultyImage(fault)
     partners, rows = iter(plans[len(cases) :]), []
@@ -65,21 +66,25 @@ def _answers(planner: Planner, cases: Sequence[Case]) -> list[Row]:
         row: Row = {"start": case.start, "score": 0.0, "endpoint": np.full(2, np.nan)}
         row["error"] = plan.error or partner.error
         if plan.poses is not None and not row["error"]:
-            row |= {"poses": plan.poses.tolist(), "partner": partner.poses, "overlap": _overlap(planner, case)}
+            try:
+                mapped = planner.ask(_overlap, case.scene)
+                row |= {"poses": plan.poses.tolist(), "partner": partner.poses, "overlap": mapped}
+            except (InputError, NoAnswer) as error:
+                row["error"] = str(error)
         rows.append(row)
     return rows
 
 
-def _overlap(planner: Planner, case: Case) -> list[list[int]] | None:
+def _overlap(planner: Planner, scene: Scene) -> list[list[int]] | None:
     if not hasattr(planner, "birds_eye"):
         return None
     try:
-        maps = np.asarray(planner.birds_eye([observe(case.scene, planner)]), float)
-    except Exception as error:
+        maps = np.asarray(planner.birds_eye([observe(scene, planner)]), float)
+    except (Exception, SystemExit) as error:
         raise InputError(f"{type(planner).__name__}.birds_eye raised {type(error).__name__}: {error}") from error
     if maps.shape != (shape := (1, len(CLASSES), WINDOW.rows, WINDOW.columns)):
         raise InputError(f"{type(planner).__name__}.birds_eye must give {shape} for one observation, not {maps.shape}.")
-    return overlap(maps[0], case.scene).tolist()
+    return overlap(maps[0], scene).tolist()
 
 
 def _judge(case: Case, rows: Sequence[Row]) -> None:

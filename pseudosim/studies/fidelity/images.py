@@ -1,6 +1,6 @@
 """The same observations with other images: rendered from a reconstruction, or ray-cast from the town's truth."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -55,14 +55,9 @@ def ray_casting(truth: Truth, log: Log) -> Photographer:
     return photograph
 
 
-def needed_by(planners: Iterable[Planner], rig: SensorRig) -> set[tuple[str, int]]:
+def needed_by(planner: Planner, rig: SensorRig) -> set[tuple[str, int]]:
     """Cameras and history frames."""
-    return {
-        (camera, frame)
-        for planner in planners
-        for camera in planner.cameras_of(rig)
-        for frame in planner.frames_of(camera)
-    }
+    return {(camera, frame) for camera in planner.cameras_of(rig) for frame in planner.frames_of(camera)}
 
 
 def photographed(

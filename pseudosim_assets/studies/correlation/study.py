@@ -5,23 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
 from pseudosim.errors import InputError
-from pseudosim.studies.population import HELD_OUT, SELECTION
 from pseudosim_assets.inputs import models
+from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
-from pseudosim_assets.resources.memo import Memo
-from pseudosim_assets.resources.settings import Settings, read_settings
+from pseudosim_assets.resources.planners import Lease
+from pseudosim_assets.resources.settings import read_settings
 from pseudosim_assets.resources.store import WHOLE, Inputs, Stored
 from pseudosim_assets.results import studies
 from pseudosim_assets.results.study_tables import CORRELATION, DRIVE_COLUMNS, DRIVES
-from pseudosim_assets.studies.correlation.design import Study, entrants_of, logs_of, models_of, shards_of
-from pseudosim_assets.studies.correlation.evidence import EVIDENCE, Task, gather_shard, release
-from pseudosim_assets.studies.shared import built_library, train_missing
+from pseudosim_assets.stages.state import Setup
+from pseudosim_assets.studies.correlation.design import Study, chosen, logs_of, planners_of
+from pseudosim_assets.studies.correlation.evidence import EVIDENCE, file_of, gather_scenes, tasks_for
+from pseudosim_assets.studies.shared import built_library
 
 if TYPE_CHECKING:
     from pseudosim.studies.sample import Sample
@@ -32,47 +31,55 @@ _LOGIC = 1  # of the analysis
 def correlate(home: Home, study: Study, progress: Progress) -> tuple[studies.Finished, Outcome]:
     """The caller holds the run lock."""
     memo, settings, outcome = home.memo(), read_settings(home), Outcome()
-    logs = logs_of(home, study, memo, progress)
+    planners, logs = planners_of(home, study, memo), logs_of(home, study, memo, progress)
     outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
-    shards = list(shards_of(study, logs))
-    outcome.computed[models.ASSET] = train_missing(models_of(home, study), settings, memo, progress)
-    version, entrants = built_library(home, study.library, logs, memo, progress), entrants_of(home, study, memo)
-    tasks = [Task(home, study.name, shard, study.library, version, settings.starts, entrants) for shard in shards]
+    picks = chosen(study, logs)
+    if trained := models.train_missing((one.model for one in planners), settings.compute.workers, memo, progress):
+        outcome.computed[models.ASSET], planners = trained, planners_of(home, study, memo)
+    setup = Setup(home, settings, planners, built_library(home, logs, memo, progress), frozenset())
     memo.save()
-    outcome.computed[EVIDENCE] = _gather(tasks, settings, memo, progress)
+    outcome.computed[EVIDENCE] = _gather(setup, picks, progress)
+    evidence, filtered = digest(_LOGIC, asdict(study)), Counter[str]()
+    for split, pick in ((split, pick) for split, own in picks.items() for pick in own):
+        record = Stored(file_of(setup, pick).path).record
+        evidence = digest(evidence, split, [record[name].version for name in (WHOLE, *study.families)])
+        filtered.update(record[WHOLE].facts.values())
+        outcome.failed += [
+            Failure(EVIDENCE, error, pick.source, pick.handle.name, pick.scenes[0].id, name)
+            for name in study.planners
+            if (error := record[name].facts.get("error"))
+        ]
     inputs = studies.inputs_of(settings, ("starts", "scoring"), study.source, logs)
-    evidence = digest(_LOGIC, asdict(study), [[part.version for part in task.fresh(memo).values()] for task in tasks])
     finished = studies.find(home, memo, CORRELATION, study.name)
     is_current = finished and (finished.part.inputs, finished.part.facts["evidence"]) == (inputs, evidence)
     if not (finished and is_current and studies.page_path(home, CORRELATION, study.name).is_file()):
         with progress.working("Correlating"):
-            finished = _report(study, tasks, settings, inputs, evidence)
+            samples = {split: _sample(setup, split, own) for split, own in picks.items()}
+            finished = _report(study, setup, samples, filtered, inputs, evidence)
         outcome.computed[CORRELATION] = finished.part.facts["scenes"]
-    memo.save()
     return finished, outcome
 
 
-def _gather(tasks: Sequence[Task], settings: Settings, memo: Memo, progress: Progress) -> int:
-    missing = [task for task in tasks if not task.is_done(memo)]
-    done, total = 0, sum(len(task.shard.picks) for task in missing)
-    with Workers(settings.compute, release) as workers:
+def _gather(setup: Setup, picks: Mapping[str, Sequence[LogEntry]], progress: Progress) -> int:
+    lease = Lease(setup.settings.planners.timeout_s)
+    tasks = [task for own in picks.values() for task in tasks_for(setup, lease, own)]
+    done, total = 0, sum(len(task.picks) for task in tasks)
+    with Workers(setup.settings.compute, lease.release) as workers:
         progress.show("Driving the planners", done, total)
-        for scenes in workers.map(gather_shard, missing):
+        for scenes in workers.map(gather_scenes, tasks):
             progress.show("Driving the planners", done := done + scenes, total)
-    for unused in set(tasks[0].path.parent.iterdir()) - {task.path for task in tasks}:
-        unused.unlink()
     return done
 
 
-def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: Inputs, evidence: str) -> studies.Finished:
+def _report(
+    study: Study, setup: Setup, samples: Mapping[str, "Sample"], filtered: Counter[str], inputs: Inputs, evidence: str
+) -> studies.Finished:
     from pseudosim.reports.correlation import correlation_page
     from pseudosim.studies.correlation import ALL, analyse
     from pseudosim.studies.methods import configured
 
-    filtered = Counter(reason for task in tasks for reason in Stored(task.path).record[WHOLE].facts["filtered"])
-    samples = {split: _sample(split, tasks, filtered) for split in (SELECTION, HELD_OUT)}
-    scoring, families = settings.scoring, {entrant.name: entrant.family for entrant in tasks[0].entrants}
-    findings = analyse(samples, families, [configured(scoring.variance, scoring.aggregation, scoring.weights)])
+    scoring = setup.settings.scoring
+    findings = analyse(samples, study.families, [configured(scoring.variance, scoring.aggregation, scoring.weights)])
     overall = [row for row in findings.details if row["subset"] == ALL]
     rows = {
         CORRELATION: overall,
@@ -96,17 +103,18 @@ def _report(study: Study, tasks: Sequence[Task], settings: Settings, inputs: Inp
     }
     named = {table: [{"study": study.name, **row} for row in own] for table, own in rows.items()}
     page = correlation_page(study.name, findings, filtered)
-    return studies.save(tasks[0].home, CORRELATION, inputs, facts, named, page)
+    return studies.save(setup.home, CORRELATION, inputs, facts, named, page)
 
 
-def _sample(split: str, tasks: Sequence[Task], filtered: Counter[str]) -> "Sample":
+def _sample(setup: Setup, split: str, picks: Sequence[LogEntry]) -> "Sample":
     from pseudosim.studies.sample import Sample
 
-    names = [entrant.name for entrant in tasks[0].entrants]
-    shards = [Stored(task.path).tables() for task in tasks if task.shard.split == split]
-    if not (kept := [tables for tables in shards if len(tables[names[0]])]):
-        raise InputError(f"Every {split} scene was filtered: {', '.join(filtered)}. The study needs more scenes.")
-    return Sample.of({name: pa.concat_tables(tables[name] for tables in kept) for name in names})
+    names, paths = [planner.name for planner in setup.planners], [file_of(setup, pick).path for pick in picks]
+    reasons = [Stored(path).record[WHOLE].facts.get("reason") for path in paths]
+    if all(reasons):
+        raise InputError(f"Every {split} scene was filtered: {reasons[0]}. The study needs more scenes.")
+    kept = (Stored(path).tables() for path, reason in zip(paths, reasons, strict=True) if not reason)
+    return Sample.of(names, ([tables[name] for name in names] for tables in kept))
 
 
 def _drives(samples: Mapping[str, "Sample"]) -> Iterator[dict[str, Any]]:

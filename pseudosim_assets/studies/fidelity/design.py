@@ -1,6 +1,5 @@
 """What a fidelity study is made of: its logs, their scenes, and the planners."""
 
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,16 +10,15 @@ from pseudosim.errors import InputError
 from pseudosim.planners.camera.recipes import VARIANTS
 from pseudosim.reconstruction.settings import PRESETS, Recipe
 from pseudosim.studies.fidelity.conditions import FULL, PIPELINES
-from pseudosim_assets.inputs.catalog import Catalog, LogEntry
-from pseudosim_assets.inputs.roster import PlannerInfo, inspect
+from pseudosim_assets.inputs.catalog import LogEntry
+from pseudosim_assets.inputs.roster import PlannerInfo
 from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.files import digest
-from pseudosim_assets.resources.home import Home, PlannerSpec, Source
-from pseudosim_assets.resources.isolation import PlannerRunner
+from pseudosim_assets.resources.home import Home, PlannerSpec
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
 from pseudosim_assets.results.study_tables import TOWN
-from pseudosim_assets.studies.correlation.design import TOO_LATE, source_named, town_logs
+from pseudosim_assets.studies.shared import TOO_LATE, inspected, source_logs, town_logs
 
 LOGS, SCENES_PER_LOG = 12, 3
 TOWN_PRESET, TOWN_SEED, TOWN_LOG_S = "quick", 8000, 16.0
@@ -65,19 +63,14 @@ class Study:
 
 def logs_of(home: Home, study: Study, memo: Memo, progress: Progress) -> tuple[list[LogEntry], list[LogEntry]]:
     """The logs to draw from, and those that lend their motions."""
-    catalog = Catalog(home, memo, progress)
     if study.source:
-        logs = catalog.logs(study.source, source_named(home, study.source))
+        logs = source_logs(home, study.source, memo, progress)
         return logs, logs
-
-    def town(name: str, count: int, seed: int, sensors: SensorSettings | None) -> list[LogEntry]:
-        folder = home.root / "logs" / name
-        wanted = {path.name for path in town_logs(folder, count, seed, TOWN_LOG_S, progress, sensors)}
-        return [log for log in catalog.logs(name, Source(home.portable(folder))) if log.handle.name in wanted]
-
     preset = study.preset or TOWN_PRESET
-    filmed = town(f"fidelity-{preset}", study.logs, TOWN_SEED, TOWN_SENSORS[preset])
-    return filmed, town(MOTIONS, _MOTION_LOGS, _MOTION_SEED, None)
+    filmed = town_logs(
+        home, f"fidelity-{preset}", study.logs, TOWN_SEED, TOWN_LOG_S, TOWN_SENSORS[preset], memo, progress
+    )
+    return filmed, town_logs(home, MOTIONS, _MOTION_LOGS, _MOTION_SEED, TOWN_LOG_S, None, memo, progress)
 
 
 def chosen(study: Study, logs: list[LogEntry], memo: Memo) -> list[LogEntry]:
@@ -98,10 +91,9 @@ def chosen(study: Study, logs: list[LogEntry], memo: Memo) -> list[LogEntry]:
     return sorted(picked, key=lambda log: log.handle.name)
 
 
-def planners_of(home: Home, study: Study, memo: Memo) -> list[PlannerInfo]:
+def planners_of(home: Home, study: Study, memo: Memo) -> tuple[PlannerInfo, ...]:
     entries = study.planners or {recipe.spec: PlannerSpec(recipe.spec, ".") for recipe in VARIANTS.values()}
-    with closing(PlannerRunner()) as runner:
-        planners = [inspect(home, name, entry, memo, runner) for name, entry in entries.items()]
+    planners = inspected(home, entries, memo)
     for planner in planners:
         if not planner.cameras or 2 not in planner.stages:
             raise InputError(f"Planner {planner.name} cannot join: it must use cameras, and plan in both stages.")

@@ -1,10 +1,8 @@
-"""Collects the fidelity study's evidence: a file per scene, with a part per planner."""
+"""Collects the fidelity study's evidence, a log at a time."""
 
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import chdir, redirect_stdout, suppress
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +13,7 @@ import pyarrow as pa
 from pseudosim.datasets.town.truth import Truth
 from pseudosim.errors import InputError
 from pseudosim.evaluation import Case, stage_two
-from pseudosim.planners.base import Planner
-from pseudosim.planners.loading import load_planner
+from pseudosim.examinee import Examinee, NoAnswer
 from pseudosim.reconstruction.bundles import rejection, shares_seen
 from pseudosim.reconstruction.lpips import load_lpips
 from pseudosim.reconstruction.model import Reconstruction
@@ -29,13 +26,13 @@ from pseudosim.studies.fidelity.conditions import FULL, REAL_TWIN, RECORDED_1, R
 from pseudosim.studies.fidelity.findings import QUALITIES, Subject
 from pseudosim_assets.inputs import library
 from pseudosim_assets.inputs.catalog import LogEntry, SceneEntry
-from pseudosim_assets.resources import store
 from pseudosim_assets.resources.files import digest, slug
-from pseudosim_assets.resources.memo import Memo
-from pseudosim_assets.resources.store import WHOLE, DamagedError, Inputs, Record, Stored
+from pseudosim_assets.resources.planners import Lease
+from pseudosim_assets.resources.store import WHOLE, Stored
 from pseudosim_assets.stages.reconstructions import Reconstructions
 from pseudosim_assets.stages.state import SceneState, Setup
 from pseudosim_assets.stages.workbench import Workbench
+from pseudosim_assets.studies.evidence_file import EvidenceFile
 
 EVIDENCE = "fidelity_evidence"
 _LOGIC = "1"  # raise it whenever scores, banks, rendering or the town's looks change
@@ -46,41 +43,27 @@ class Task:
     """One log, since its scenes share reconstructions. `setup` has the study's planners and its one library."""
 
     setup: Setup
+    lease: Lease
     log: LogEntry
     recipes: Mapping[str, Recipe]  # by pipeline
 
-    def path(self, scene: SceneEntry) -> Path:
-        name = slug(f"{self.log.source} {self.log.handle.name} {scene.token}")
-        return self.setup.home.result(EVIDENCE, name)
-
-    @property
-    def wanted(self) -> dict[str, Inputs]:
-        """The part `WHOLE` holds what was found before any planner was asked."""
+    def file(self, scene: SceneEntry) -> EvidenceFile:
+        """Its part `WHOLE` holds what was found before any planner was asked."""
         settings, log = self.setup.settings, self.log
-        scene = {
+        inputs = {
             "logic": digest(_LOGIC, Reconstructions.logic, bool(find_spec("lpips"))),
             "log": digest(log.digest, log.sensors, self.setup.libraries),
             "reconstruction": digest([recipe.settings() for recipe in self.recipes.values()]),
             "settings": digest(settings.starts, settings.quality, settings.scoring.variance),
         }
-        return {WHOLE: scene, **{planner.name: scene | {"planner": planner.key} for planner in self.setup.planners}}
+        path = self.setup.home.result(EVIDENCE, slug(f"{log.source} {log.handle.name} {scene.token}"))
+        return EvidenceFile(path, inputs, self.setup.planners)
 
-    def sound(self, scene: SceneEntry, memo: Memo) -> Record:
-        """The stored parts that are not stale, also of planners that sit this study out. Failures are tried again."""
-        with suppress(DamagedError):
-            stored, wanted = store.read_record(self.path(scene), memo) or {}, self.wanted
-            return {
-                name: part
-                for name, part in stored.items()
-                if wanted.get(name, wanted[WHOLE]).items() <= part.inputs.items() and not part.facts.get("failures")
-            }
-        return {}
-
-    def unfinished(self, memo: Memo) -> list[SceneEntry]:
-        return [scene for scene in self.log.scenes if self.wanted.keys() - self.sound(scene, memo).keys()]
+    def unfinished(self) -> list[SceneEntry]:
+        return [scene for scene in self.log.scenes if self.file(scene).missing()]
 
     def subject(self, scene: SceneEntry) -> Subject:
-        stored, names = Stored(self.path(scene)), [planner.name for planner in self.setup.planners]
+        stored, names = Stored(self.file(scene).path), [planner.name for planner in self.setup.planners]
         record, tables = stored.record, stored.tables()
         reason = next(filter(None, (record[name].facts.get("reason") for name in (WHOLE, *names))), None)
         rows = {name: tables[name].to_pylist() for name in names}
@@ -89,43 +72,27 @@ class Task:
 
 def gather_log(task: Task) -> int:
     """Gives the number of scenes that it had to work on."""
-    scenes, planners = task.unfinished(Memo()), {}
-    with redirect_stdout(sys.stderr):  # planners print
-        for info in task.setup.planners:
-            with chdir(info.located.directory):
-                planners[info.name] = load_planner(info.located.spec)
-        for scene in scenes:
-            with tempfile.TemporaryDirectory() as scratch:
-                _gather_scene(task, scene, planners, Path(scratch))
+    for scene in (scenes := task.unfinished()):
+        with tempfile.TemporaryDirectory() as scratch:
+            _gather_scene(task, scene, Path(scratch))
     return len(scenes)
 
 
-def _gather_scene(task: Task, scene: SceneEntry, planners: Mapping[str, Planner], scratch: Path) -> None:
-    record, wanted, nothing = task.sound(scene, Memo()), task.wanted, evidence.SCHEMA.empty_table()
-    tables = (
-        {name: table for name, table in Stored(task.path(scene)).tables().items() if name in record} if record else {}
-    )
-    missing = [info for info in task.setup.planners if info.name not in record]
+def _gather_scene(task: Task, scene: SceneEntry, scratch: Path) -> None:
+    file, nothing = task.file(scene), evidence.SCHEMA.empty_table()
     work = Workbench(SceneState(task.setup, task.log, scene))
+    planners = {info.name: task.lease.runner()[info.located] for info in file.missing()}
     found, studios, starts = _prepared(task, work)
-    sittings = (
-        {} if found["reason"] else _sittings(work, studios, starts, [planners[info.name] for info in missing], scratch)
-    )
-    found["likeness"] = _likenesses(sittings, studios[FULL]) if sittings else {}
-    tables[WHOLE], record[WHOLE] = nothing, store.make_part(wanted[WHOLE], nothing, found, {})
-    for info in missing:
-        table, facts = nothing, {}
+    sittings = {} if found["reason"] else _sittings(work, studios, starts, planners, scratch)
+    parts = {WHOLE: (nothing, found | {"likeness": _likenesses(sittings, studios[FULL]) if sittings else {}})}
+    for name, planner in planners.items():
         try:
-            if sittings:
-                with chdir(info.located.directory):
-                    rows = evidence.gather(planners[info.name], sittings, work.settings.scoring.variance)
-                table = pa.Table.from_pylist(rows, evidence.SCHEMA)
+            rows = evidence.gather(planner, sittings, work.settings.scoring.variance) if sittings else []
+            failures = sum(row["error"] is not None for row in rows)
+            parts[name] = pa.Table.from_pylist(rows, evidence.SCHEMA), {"failures": failures}
         except evidence.FaultyImage as fault:
-            facts = {"reason": f"faulty data: {fault}"}
-        tables[info.name] = table
-        failures = len(table) - table["error"].null_count
-        record[info.name] = store.make_part(wanted[info.name], table, {"failures": failures, **facts}, {})
-    store.write(task.path(scene), record, tables, {})
+            parts[name] = nothing, {"failures": 0, "reason": f"faulty data: {fault}"}
+    file.add(parts)
 
 
 def _prepared(task: Task, work: Workbench) -> tuple[dict[str, Any], dict[str, Studio], list[Case]]:
@@ -156,10 +123,15 @@ def _prepared(task: Task, work: Workbench) -> tuple[dict[str, Any], dict[str, St
 
 
 def _sittings(
-    work: Workbench, studios: Mapping[str, Studio], starts: list[Case], planners: Sequence[Planner], scratch: Path
+    work: Workbench, studios: Mapping[str, Studio], starts: list[Case], planners: Mapping[str, Examinee], scratch: Path
 ) -> dict[Sitting, list[Case]]:
     rig = studios[FULL].recording.rig
-    needed = images.needed_by(planners, rig) | {(images.front_camera(rig), NOW)}
+    needed = {(images.front_camera(rig), NOW)}
+    for name, planner in planners.items():
+        try:
+            needed |= planner.ask(images.needed_by, rig)
+        except NoAnswer as lost:
+            raise InputError(f"Planner {name} did not say which images it needs. {lost}") from None
     if absent := {camera for camera, _ in needed} - {camera.name for camera in rig.cameras}:
         raise InputError(f"Log {work.log.name} has no camera {min(absent)}, which a planner of the study needs.")
     sittings = {Sitting(RECORDED_1): [work.first]}

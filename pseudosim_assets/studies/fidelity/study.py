@@ -13,6 +13,7 @@ from pseudosim_assets.inputs import models
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.planners import Lease
 from pseudosim_assets.resources.settings import read_settings
 from pseudosim_assets.resources.store import Inputs
 from pseudosim_assets.results import studies
@@ -20,7 +21,7 @@ from pseudosim_assets.results.study_tables import FIDELITY, FIDELITY_SCENES, TAB
 from pseudosim_assets.stages.state import Setup
 from pseudosim_assets.studies.fidelity.design import Study, chosen, logs_of, planners_of
 from pseudosim_assets.studies.fidelity.evidence import EVIDENCE, Task, gather_log
-from pseudosim_assets.studies.shared import built_library, train_missing
+from pseudosim_assets.studies.shared import built_library
 
 _STEP = "Reconstructing and comparing"
 
@@ -31,15 +32,16 @@ def compare(home: Home, study: Study, progress: Progress) -> tuple[studies.Finis
     planners = planners_of(home, study, memo)
     logs, lenders = logs_of(home, study, memo, progress)
     outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
-    picked, source = chosen(study, logs, memo), lenders[0].source
-    if trained := train_missing((planner.model for planner in planners if planner.model), settings, memo, progress):
+    picked = chosen(study, logs, memo)
+    if trained := models.train_missing((one.model for one in planners), settings.compute.workers, memo, progress):
         outcome.computed[models.ASSET], planners = trained, planners_of(home, study, memo)
-    libraries = {source: built_library(home, source, lenders, memo, progress)}
-    setup = Setup(home, settings, tuple(planners), libraries, frozenset({picked[0].source}))
-    tasks = [Task(setup, log, study.recipes(settings)) for log in picked]
-    waiting = [task for task in tasks if task.unfinished(memo)]
+    libraries = built_library(home, lenders, memo, progress)
+    setup = Setup(home, settings, planners, libraries, frozenset({picked[0].source}))
+    lease = Lease(settings.planners.timeout_s)
+    tasks = [Task(setup, lease, log, study.recipes(settings)) for log in picked]
+    waiting = [task for task in tasks if task.unfinished()]
     memo.save()
-    with Workers(settings.compute, lambda: None) as workers:
+    with Workers(settings.compute, lease.release) as workers:
         progress.show(_STEP, 0, len(waiting))
         for done, scenes in enumerate(workers.map(gather_log, waiting, gpu=True), 1):
             outcome.computed[EVIDENCE] += scenes
