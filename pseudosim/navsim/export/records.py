@@ -89,7 +89,9 @@ def synthetic_record(
         },
         "frames": frames,
         "extended_detections_tracks": [_detections(scene.tracks, *moment, shift) for moment in future.items()],
-        "extended_traffic_light_data": [_statuses(scene.lights, *moment, placement) for moment in future.items()],
+        "extended_traffic_light_data": [
+            _statuses(_shown(scene.lights, frame, placement), time_us) for frame, time_us in future.items()
+        ],
     }
 
 
@@ -118,22 +120,24 @@ def _annotations(tracks: Tracks, frame: int, ego: Floats, heights: Mapping[str, 
     }
 
 
-def _shown(lights: Lights, frame: int, placement: Placement) -> list[tuple[int, int]]:
-    pairs = zip(placement.lane_ids[lights.lanes].tolist(), lights.state[:, frame].tolist(), strict=True)
-    return [(int(fid), state) for fid, state in pairs if state != Light.UNKNOWN]
+def _shown(lights: Lights, frame: int, placement: Placement) -> tuple[tuple[int, int], ...]:
+    known = lights.state[:, frame] != Light.UNKNOWN
+    fids = placement.lane_ids[lights.lanes[known]].tolist()
+    return tuple(zip(map(int, fids), lights.state[known, frame].tolist(), strict=True))
 
 
 def _reports(lights: Lights, frame: int, placement: Placement) -> list[tuple[int, bool]]:
     return [(fid, state == Light.RED) for fid, state in _shown(lights, frame, placement)]
 
 
-def _statuses(lights: Lights, frame: int, time_us: int, placement: Placement) -> Instance:
+@lru_cache(maxsize=2 * HORIZON)  # as for `_object`
+def _statuses(shown: tuple[tuple[int, int], ...], time_us: int) -> Instance:
     statuses = [
         Instance(
             classes.LIGHT,
             {"status": Call(classes.LIGHT_TYPE, (state,)), "lane_connector_id": fid, "timestamp": time_us},
         )
-        for fid, state in _shown(lights, frame, placement)
+        for fid, state in shown
     ]
     return Instance(classes.LIGHTS, {"traffic_lights": statuses})
 
