@@ -5,12 +5,22 @@ import numpy as np
 from pseudosim.scene.arrays import Floats
 
 
-def transforms(quaternions: Floats, translations: Floats) -> Floats:
-    """(..., 4, 4). Written out because importing SciPy's rotations takes longer than reading a log."""
+def _unit(quaternions: Floats) -> Floats:
     norm = np.linalg.norm(quaternions, axis=-1, keepdims=True)
     if (norm < 1e-6).any():
         raise ValueError("a rotation quaternion is zero")
-    w, x, y, z = np.moveaxis(quaternions / norm, -1, 0)
+    return np.moveaxis(quaternions / norm, -1, 0)
+
+
+def x_axes(quaternions: Floats) -> Floats:
+    """(..., 3): the first column of each rotation, which is all that a box's heading needs."""
+    w, x, y, z = _unit(quaternions)
+    return np.stack([1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y)], axis=-1)
+
+
+def transforms(quaternions: Floats, translations: Floats) -> Floats:
+    """(..., 4, 4). Written out because importing SciPy's rotations takes longer than reading a log."""
+    w, x, y, z = _unit(quaternions)
     rotation = [
         [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
         [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],

@@ -6,6 +6,7 @@ from pseudosim.datasets.derive.lanes import Segment
 from pseudosim.datasets.derive.log import assemble_log
 from pseudosim.datasets.derive.motion import BoxRows
 from pseudosim.datasets.derive.road import build_road
+from pseudosim.datasets.labels import Labels
 from pseudosim.scene.lights import Light, Lights
 from pseudosim.scene.tracks import Kind
 from pseudosim.scene.vehicle import PACIFICA
@@ -42,7 +43,7 @@ def segments():
         segment("oncoming", [(0, 3.5), (-120, 3.5)]),
         segment("turn-a", arc[:11], ["turn-b"], junction=True),
         segment("turn-b", arc[10:], ["north"], junction=True),
-        segment("on", [(0, 0), (24, 0)], ["east"], junction=True, signalled=True),
+        segment("on", [(0, 0), (24, 0)], ["east"], junction=True),
         segment("north", [(RADIUS, RADIUS), (RADIUS, 150)]),
         segment("east", [(24, 0), (90, 0)], ["faster"], speed_limit=10.0),
         segment("faster", [(90, 0), (250, 0)], speed_limit=15.0),
@@ -51,13 +52,14 @@ def segments():
 
 def drive(path=straight, hz=10, seconds=14.0, start=-60.0, speed=8.0, name="drive", times=None):
     """The ego at a constant speed, a car beside it, a cone on the verge, and a light that turns green at 3 s."""
-    road, lanes_of = build_road(name, segments())
+    derived = build_road(name, segments())
+    road, lanes_of = derived.with_lights(["on"]), derived.lanes_of
     times = np.arange(int(seconds * hz) + 1) / hz if times is None else times
     count = len(times)
     car = np.c_[-100 + 5 * times, np.full(count, -3.5), np.ones(count)]
     rows = BoxRows(
         frame=np.tile(np.arange(count), 2),
-        track=np.repeat(["car", "cone"], count),
+        track=Labels.of(np.repeat(["car", "cone"], count)),
         kind=np.repeat([Kind.VEHICLE, Kind.TRAFFIC_CONE], count),
         size=np.repeat([[4.5, 1.9, 1.5], [0.3, 0.3, 0.6]], count, axis=0),
         centre=np.r_[car, np.tile([30.0, -3.0, 0.3], (count, 1))],

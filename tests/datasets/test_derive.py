@@ -7,6 +7,7 @@ import shapely
 from pseudosim.datasets.derive.motion import BoxRows, boxes_of, ego_states
 from pseudosim.datasets.derive.parking import with_parking
 from pseudosim.datasets.derive.road import build_road
+from pseudosim.datasets.labels import Labels
 from pseudosim.scene.road import AreaKind
 from pseudosim.scene.scene import Command
 from pseudosim.scorer import Scorer
@@ -14,7 +15,8 @@ from tests.datasets.crossroads import drive, segment, segments, straight, turnin
 
 
 def test_segments_become_long_lanes_in_blocks_and_whole_connectors():
-    road, lanes_of = build_road("map", segments())
+    derived = build_road("map", segments())
+    road, lanes_of = derived.with_lights(["on"]), derived.lanes_of
     lane = {name: lanes[0] for name, lanes in lanes_of.items()}
     block = {name: road.lanes.block[index] for name, index in lane.items()}
     assert lane["left-a"] == lane["left-b"] != lane["right-a"]
@@ -29,7 +31,7 @@ def test_segments_become_long_lanes_in_blocks_and_whole_connectors():
 
 
 def test_all_lanes_lie_in_one_drivable_polygon_and_connectors_in_an_intersection():
-    road, _ = build_road("map", segments())
+    road = build_road("map", segments()).road
     (ground,) = road.areas.polygons[road.areas.kind == AreaKind.CARPARK]
     (junction,) = road.areas.polygons[road.areas.kind == AreaKind.INTERSECTION]
     assert shapely.covers(ground.buffer(0.01), road.lanes.polygons).all()
@@ -40,7 +42,7 @@ def test_rings_points_and_empty_maps_are_maps():
     ring = [segment("a", [(0, 0), (50, 0)], ["b"]), segment("b", [(50, 20), (0, 20)], ["a"])]
     point = replace(ring[0], id="point", left=np.zeros((2, 2)), right=np.zeros((2, 2)), successors=())
     loop = [replace(part, junction=True) for part in ring]
-    assert [len(build_road("map", parts)[0].lanes) for parts in (ring, [point], loop, [])] == [1, 1, 2, 0]
+    assert [len(build_road("map", parts).road.lanes) for parts in (ring, [point], loop, [])] == [1, 1, 2, 0]
 
 
 @pytest.mark.parametrize(("path", "last"), [(turning, "north"), (straight, "faster")])
@@ -101,7 +103,9 @@ def test_motion_from_uneven_times_is_exact_for_constant_acceleration(seed):
 def standing_car(y, frames):
     count = len(frames)
     centre = np.array([-30.0, y, 1.0]) + np.random.default_rng(0).normal(0, 0.05, (count, 3))
-    return BoxRows(frames, np.full(count, "car"), np.zeros(count, int), np.ones((count, 3)), centre, np.zeros(count))
+    return BoxRows(
+        frames, Labels.of(["car"] * count), np.zeros(count, int), np.ones((count, 3)), centre, np.zeros(count)
+    )
 
 
 @pytest.mark.parametrize(("y", "in_lane"), [(-3.5, True), (-4.9, False)])

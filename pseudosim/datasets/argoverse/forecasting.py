@@ -36,17 +36,18 @@ def read_scenario(name: str, path: Path, map_file: Path) -> Log:
         columns = read_columns(path)
         step, poses = columns["timestep"], stacked(columns, "position_x", "position_y", "heading")
         velocity = stacked(columns, "velocity_x", "velocity_y")
-        is_ego = columns["track_id"] == "AV"
+        is_ego = columns["track_id"].mapped("AV".__eq__, bool)
         if not is_ego.any():
             raise ValueError("it has no track named AV")
         ego = np.flatnonzero(is_ego)[np.argsort(step[is_ego])]
         steps = ascending(step[ego], "the AV's timestep")
-        rows = np.flatnonzero(~is_ego & np.isin(columns["object_type"], list(TYPES)) & np.isin(step, steps))
-        types = np.array([TYPES[name] for name in columns["object_type"][rows].tolist()]).reshape(-1, 4)
+        types = columns["object_type"].mapped(lambda name: TYPES.get(name, (np.nan,) * 4), float)
+        rows = np.flatnonzero(~is_ego & np.isfinite(types[:, 0]) & np.isin(step, steps))
+        types = types[rows]
         standing = (np.hypot(*velocity[rows].T) < STANDING_MPS) & (types[:, 0] != Kind.PEDESTRIAN)
         boxes = BoxRows(
             frame=np.searchsorted(steps, step[rows]),
-            track=columns["track_id"][rows],
+            track=columns["track_id"].rows(rows),
             kind=types[:, 0].astype(np.int64),
             size=types[:, 1:],
             centre=np.c_[poses[rows, :2], types[:, 3] / 2],

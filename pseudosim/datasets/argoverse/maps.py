@@ -39,4 +39,4 @@ def read_map(path: Path, name: str) -> RoadMap:
             for crossing in content.get("pedestrian_crossings", {}).values()
         ]
         crosswalks = [crossing for crossing in crossings if crossing.area > 0]
-        return build_road(name, segments, drivable, {AreaKind.CROSSWALK: crosswalks})[0]
+        return build_road(name, segments, drivable, {AreaKind.CROSSWALK: crosswalks}).road

@@ -9,12 +9,12 @@ from pyarrow import feather
 
 from pseudosim.datasets.argoverse import POSES
 from pseudosim.datasets.argoverse.maps import read_map
-from pseudosim.datasets.argoverse.tables import FUSION, poses_of, read_columns, stacked
+from pseudosim.datasets.argoverse.tables import FUSION, Columns, poses_of, read_columns, stacked
 from pseudosim.datasets.checks import ascending, reading
 from pseudosim.datasets.derive.log import assemble_log
 from pseudosim.datasets.derive.motion import BoxRows
 from pseudosim.datasets.derive.parking import with_parking
-from pseudosim.datasets.rigid import planar
+from pseudosim.datasets.rigid import moved, planar, x_axes
 from pseudosim.scene.arrays import Floats, Ints
 from pseudosim.scene.log import Log
 from pseudosim.scene.sensors import Camera, Captures, Recording, SensorRig
@@ -45,18 +45,21 @@ def read_sensor_log(name: str, folder: Path, annotations: Path, map_file: Path) 
         labelled = columns["timestamp_ns"] // 1000
         times_us = ascending(np.unique(labelled), "timestamp_ns")
         at_frames = ego_to_world[_nearest(pose_times, times_us)]
-        others = columns["category"] != "EGO_VEHICLE"
-        columns = {key: values[others] for key, values in columns.items()}
+        others = np.flatnonzero(columns["category"].mapped("EGO_VEHICLE".__ne__, bool))
         frame = np.searchsorted(times_us, labelled[others])
-        to_world = at_frames[frame] @ poses_of(columns)
+        places = stacked(columns, "tx_m", "ty_m", "tz_m")[others]
+        forward = x_axes(stacked(columns, "qw", "qx", "qy", "qz")[others])
+        to_world = at_frames[frame, :3]
+        x, y = np.einsum("nij,nj->in", to_world[:, :2, :3], forward)
         boxes = BoxRows(
             frame=frame,
-            track=columns["track_uuid"],
-            kind=np.array([KINDS.get(name, Kind.GENERIC_OBJECT) for name in columns["category"].tolist()], np.int64),
-            size=stacked(columns, "length_m", "width_m", "height_m"),
-            centre=to_world[:, :3, 3],
-            heading=planar(to_world)[:, 2],
+            track=columns["track_uuid"].rows(others),
+            kind=columns["category"].rows(others).mapped(lambda name: KINDS.get(name, Kind.GENERIC_OBJECT), np.int64),
+            size=stacked(columns, "length_m", "width_m", "height_m")[others],
+            centre=moved(to_world, places),
+            heading=np.arctan2(y, x),
         )
+        del columns, to_world
         return with_parking(assemble_log(name, road, FUSION, times_us, planar(at_frames), boxes, recording=recording))
 
 
@@ -79,17 +82,21 @@ def _captures(folder: Path, suffix: str) -> Captures:
     return Captures(np.array([time // 1000 for time, _ in files], np.int64), tuple(file for _, file in files))
 
 
+def _sensor_names(columns: Columns) -> list[str]:
+    return columns["sensor_name"].mapped(str, object).tolist()
+
+
 def _recording(folder: Path, pose_times: Ints, ego_to_world: Floats) -> Recording | None:
     if not (folder / "sensors").is_dir():
         return None
     with reading(path := folder / "calibration" / "egovehicle_SE3_sensor.feather"):
         columns = read_columns(path)
-        mounts = dict(zip(columns["sensor_name"].tolist(), poses_of(columns), strict=True))
+        mounts = dict(zip(_sensor_names(columns), poses_of(columns), strict=True))
     cameras, images = [], {}
     with reading(path := folder / "calibration" / "intrinsics.feather"):
         columns = read_columns(path)
         lenses = stacked(columns, "fx_px", "fy_px", "cx_px", "cy_px", "width_px", "height_px")
-        for name, (fx, fy, cx, cy, width, height) in zip(columns["sensor_name"].tolist(), lenses, strict=True):
+        for name, (fx, fy, cx, cy, width, height) in zip(_sensor_names(columns), lenses, strict=True):
             captures = _captures(folder / "sensors" / "cameras" / Path(name).name, ".jpg")
             if captures.paths:
                 images[name] = captures

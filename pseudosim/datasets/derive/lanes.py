@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from pseudosim.datasets.derive.lines import along, arc_lengths, end_headings, heading_at, resampled
-from pseudosim.scene.arrays import Floats
+from pseudosim.datasets.derive.lines import end_headings, midway
+from pseudosim.scene.arrays import Floats, Shapes
 from pseudosim.scene.poses import wrap
 
 SPACING_M = 0.25  # of centre line vertices, as in nuPlan
@@ -35,13 +35,10 @@ class Segment:
     junction: bool = False
     speed_limit: float = np.nan
     centre: Floats | None = None  # by default midway between the edges
-    signalled: bool = False
 
     @cached_property
     def line(self) -> Floats:
-        edges = (self.left, self.right) if self.centre is None else (self.centre,)
-        count = 2 + int(max(arc_lengths(edge)[-1] for edge in edges) / SPACING_M)
-        return np.mean([resampled(edge, count) for edge in edges], axis=0)
+        return midway((self.left, self.right) if self.centre is None else (self.centre,), SPACING_M)
 
 
 class Connector(NamedTuple):
@@ -123,18 +120,18 @@ class LaneGraph:
     def _side_by_side(self) -> Iterator[tuple[int, int]]:
         """Pairs whose facing edges run together, the same way, for most of the shorter one."""
         segments = [self.segments[index] for index in self.plain]
-        lefts = np.array([shapely.LineString(segment.left) for segment in segments], object)
-        rights = np.array([shapely.LineString(segment.right) for segment in segments], object)
-        for one, other in shapely.STRtree(rights).query(lefts, "dwithin", SIDE_GAP_M).T:
-            edges = [(lefts[one], segments[one].left), (rights[other], segments[other].right)]
-            (short, short_points), (long, long_points) = sorted(edges, key=lambda edge: edge[0].length)
-            distances = np.linspace(0.1, 0.9, 5) * short.length
-            points = shapely.points(along(short_points, distances))
-            nearest = shapely.line_locate_point(long, points)
-            turn = wrap(heading_at(short_points, distances) - heading_at(long_points, nearest))
-            together = (nearest > 0) & (nearest < long.length) & (shapely.distance(long, points) < SIDE_GAP_M)
-            if np.mean(together & (np.abs(turn) < PARALLEL)) > 0.5:
-                yield self.plain[one], self.plain[other]
+        lefts = np.array([shapely.linestrings(segment.left) for segment in segments], object)
+        rights = np.array([shapely.linestrings(segment.right) for segment in segments], object)
+        one, other = shapely.STRtree(rights).query(lefts, "dwithin", SIDE_GAP_M)
+        left, right = lefts[one, None], rights[other, None]
+        short, long = np.where(shapely.length(left) <= shapely.length(right), [left, right], [right, left])
+        distances = np.linspace(0.1, 0.9, 5) * shapely.length(short)
+        points = shapely.line_interpolate_point(short, distances)
+        nearest = shapely.line_locate_point(long, points)
+        turn = wrap(_headings(short, distances) - _headings(long, nearest))
+        together = (nearest > 0) & (nearest < shapely.length(long)) & (shapely.distance(long, points) < SIDE_GAP_M)
+        for pair in np.flatnonzero((together & (np.abs(turn) < PARALLEL)).mean(axis=1) > 0.5):
+            yield self.plain[one[pair]], self.plain[other[pair]]
 
     def _forks(self) -> Iterator[tuple[int, int]]:
         """Pairs that split from one lane or merge into one and otherwise run side by side."""
@@ -145,6 +142,11 @@ class LaneGraph:
                     turn = wrap(end_headings(a) - end_headings(b))[far]
                     if np.hypot(*(a[far] - b[far])) < FORK_GAP_M and abs(turn) < PARALLEL:
                         yield one, other
+
+
+def _headings(lines: Shapes, distances: Floats) -> Floats:
+    ahead, behind = (shapely.line_interpolate_point(lines, np.maximum(distances + reach, 0)) for reach in (1, -1))
+    return np.arctan2(shapely.get_y(ahead) - shapely.get_y(behind), shapely.get_x(ahead) - shapely.get_x(behind))
 
 
 def components(nodes: Iterable[int], pairs: Iterable[tuple[int, int]]) -> list[list[int]]:

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from pseudosim.datasets.derive.motion import STANDING_MPS
+from pseudosim.datasets.derive.road import unions
 from pseudosim.scene.arrays import Ragged, Shapes
 from pseudosim.scene.log import Log
 from pseudosim.scene.road import AreaKind
@@ -36,12 +37,14 @@ def with_parking(log: Log) -> Log:
         ):
             spots.append(shapely.MultiPoint(centres).convex_hull.buffer(MARGIN_M, quad_segs=1).simplify(MARGIN_M / 4))
             velocity[track] = 0.0
-    parking = shapely.union_all(spots)
+    parking = shapely.STRtree(spots)
 
     def cut(polygons: Shapes, chosen: np.ndarray | bool) -> Shapes:
-        touched = shapely.intersects(polygons, parking) & chosen
+        polygon, spot = parking.query(np.where(chosen, polygons, None), "intersects")
+        touched, row = np.unique(polygon, return_inverse=True)
         result = polygons.copy()
-        result[touched] = shapely.difference(polygons[touched], parking)
+        holes = unions(Ragged.grouped(row, parking.geometries[spot], len(touched)))
+        result[touched] = shapely.difference(polygons[touched], holes)
         return result
 
     lanes = replace(road.lanes, polygons=cut(road.lanes.polygons, True))

@@ -1,13 +1,15 @@
 """A `RoadMap` from lane segments, shaped so that NAVSIM's rules mean on it what they mean on nuPlan's maps."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from pseudosim.datasets.derive.lanes import Connector, LaneGraph, Segment
-from pseudosim.datasets.derive.lines import end_headings, smoothed
+from pseudosim.datasets.derive.lines import arc_lengths, end_headings, smoothed
 from pseudosim.scene.arrays import Floats, Ints, Ragged, Shapes
 from pseudosim.scene.poses import box_corners
 from pseudosim.scene.road import AreaKind, Areas, Lanes, Network, RoadMap
@@ -17,6 +19,26 @@ JUNCTION_GAP_M = 2.0  # half the widest gap between connectors that still belong
 SHOULDER_M = 1.0  # around junctions, where a map has no drivable areas: a turning car is wider than its lane
 STOP_LINE_M = 0.5
 SMOOTHING = 4  # vertices to each side: kinks in drawn lines would fail the comfort bounds
+MAX_LANES_KM = 10_000  # in all; each takes 64 kB
+
+
+@dataclass(frozen=True, eq=False)
+class DerivedMap:
+    road: RoadMap
+    lanes_of: dict[str, list[int]]  # by segment, the lanes that it became part of
+    entry_widths: Floats  # by lane
+
+    def with_lights(self, segments: Iterable[str]) -> RoadMap:
+        """With a stop line before each connector that passes one of these segments."""
+        lanes, areas = self.road.lanes, self.road.areas
+        lit = sorted({lane for name in segments for lane in self.lanes_of[name] if lanes.is_connector[lane]})
+        if not lit:
+            return self.road
+        layers = {kind: list(areas.polygons[areas.kind == kind]) for kind in AreaKind}
+        layers[AreaKind.STOP_LINE][:0] = [_stop_line(lanes.baselines[lane], self.entry_widths[lane]) for lane in lit]
+        areas = _joined(layers)
+        stop_lines = np.column_stack([lit, np.searchsorted(areas.kind, AreaKind.STOP_LINE) + np.arange(len(lit))])
+        return replace(self.road, lanes=replace(lanes, stop_lines=stop_lines), areas=areas)
 
 
 def build_road(
@@ -24,8 +46,8 @@ def build_road(
     segments: Sequence[Segment],
     drivable: Sequence[shapely.Polygon] = (),
     areas: Mapping[AreaKind, Sequence[shapely.Polygon]] | None = None,
-) -> tuple[RoadMap, dict[str, list[int]]]:
-    """The map, and for each segment the lanes that it became part of."""
+) -> DerivedMap:
+    check_length(segments)
     graph = LaneGraph(segments)
     plain_blocks, connectors = graph.blocks(), graph.connectors()
     plain = [lane for block in plain_blocks for lane in block]
@@ -43,28 +65,34 @@ def build_road(
         )
         block.append(between.setdefault(ends, len(plain_blocks) + len(between)))
 
-    polygons = np.array([_outline(chain) for chain in chains], object)
-    baselines = [_baseline(chain) for chain in chains]
+    polygons = _valid([_outline(chain) for chain in chains])
     is_connector = np.arange(len(chains)) >= len(plain)
-    signalled = [lane for lane in np.flatnonzero(is_connector) if any(part.signalled for part in chains[lane])]
-    stop_lines = [_stop_line(chains[lane][0], baselines[lane]) for lane in signalled]
-    all_areas = _areas(polygons, is_connector, drivable, stop_lines, areas or {})
-    first_stop = np.searchsorted(all_areas.kind, AreaKind.STOP_LINE)
     lanes = Lanes(
         ids=_distinct([chain[0].id for chain in chains]),
         polygons=polygons,
         is_connector=is_connector,
         links=links,
         block=np.array(block, np.int64),
-        baselines=Ragged.of(baselines, np.empty((0, 2))),
+        baselines=Ragged.of([_baseline(chain) for chain in chains], np.empty((0, 2))),
         speed_limit=np.array([np.fmin.reduce([part.speed_limit for part in chain]) for chain in chains], np.float64),
-        stop_lines=np.c_[np.array(signalled, np.int64), first_stop + np.arange(len(signalled))],
+        stop_lines=np.empty((0, 2), np.int64),
     )
     lanes_of = defaultdict(list)
     for number, chain in enumerate(chains):
         for part in chain:
             lanes_of[part.id].append(number)
-    return RoadMap(name, lanes, _blocks(lanes, len(plain_blocks), len(between)), all_areas), dict(lanes_of)
+    blocks = _blocks(lanes, len(plain_blocks), len(between))
+    road = RoadMap(name, lanes, blocks, _areas(polygons, is_connector, drivable, areas or {}))
+    return DerivedMap(
+        road, dict(lanes_of), np.array([math.dist(chain[0].left[0], chain[0].right[0]) for chain in chains])
+    )
+
+
+def check_length(segments: Sequence[Segment]) -> None:
+    if (length_km := sum(arc_lengths(segment.left)[-1] for segment in segments) / 1000) > MAX_LANES_KM:
+        raise ValueError(
+            f"its lanes are {length_km:,.0f} km long, and the limit is {MAX_LANES_KM:,}; are they in metres?"
+        )
 
 
 def _links(graph: LaneGraph, plain: list[list[int]], connectors: list[Connector], lane_of: dict[int, int]) -> Ints:
@@ -98,16 +126,16 @@ def _valid(shapes: Sequence[shapely.Polygon] | Shapes) -> Shapes:
 
 def _outline(chain: Sequence[Segment]) -> shapely.Geometry:
     ring = np.concatenate([*(part.left for part in chain), *(part.right[::-1] for part in reversed(chain))])
-    return _valid([shapely.Polygon(ring)])[0]
+    return shapely.polygons(ring)
 
 
 def _baseline(chain: Sequence[Segment]) -> Floats:
     return smoothed(np.concatenate([chain[0].line[:1], *(part.line[1:] for part in chain)]), SMOOTHING)
 
 
-def _stop_line(first: Segment, baseline: Floats) -> shapely.Polygon:
+def _stop_line(baseline: Floats, width: float) -> shapely.Polygon:
     pose = np.r_[baseline[0], end_headings(baseline)[0]]
-    return shapely.Polygon(box_corners(pose, STOP_LINE_M, float(np.hypot(*(first.left[0] - first.right[0])))))
+    return shapely.Polygon(box_corners(pose, STOP_LINE_M, width))
 
 
 def _closed(shapes: Shapes, gap: float) -> shapely.Geometry:
@@ -116,15 +144,21 @@ def _closed(shapes: Shapes, gap: float) -> shapely.Geometry:
     return shapely.buffer(grown, -gap, join_style="mitre")
 
 
+def unions(groups: Ragged) -> Shapes:
+    """One shape for each row of shapes."""
+    rows = (groups[row] for row in range(len(groups)))
+    return np.array([shapes[0] if len(shapes) == 1 else shapely.union_all(shapes) for shapes in rows], object)
+
+
 def _pieces(shape: shapely.Geometry) -> list[shapely.Polygon]:
     return [part for part in shapely.get_parts(shape) if part.area > 0]
 
 
 def _blocks(lanes: Lanes, plain: int, joining: int) -> Network:
-    members = Ragged.grouped(lanes.block, lanes.polygons, plain + joining)
+    grown = Ragged.grouped(lanes.block, shapely.buffer(lanes.polygons, SEAM_M, join_style="mitre"), plain + joining)
     links = np.unique(lanes.block[lanes.links], axis=0)
     numbers = np.arange(plain + joining)
-    polygons = np.array([_closed(members[number], SEAM_M) for number in numbers], object)
+    polygons = shapely.buffer(unions(grown), -SEAM_M, join_style="mitre")
     return Network(numbers.astype(str), polygons, numbers >= plain, links[links[:, 0] != links[:, 1]])
 
 
@@ -132,7 +166,6 @@ def _areas(
     lanes: Shapes,
     is_connector: np.ndarray,
     drivable: Sequence[shapely.Polygon],
-    stop_lines: list[shapely.Polygon],
     given: Mapping[AreaKind, Sequence[shapely.Polygon]],
 ) -> Areas:
     """The scorer tests each polygon alone and skips connectors, so all drivable ground is also one car park."""
@@ -146,7 +179,10 @@ def _areas(
     )
     layers[AreaKind.INTERSECTION] = layers[AreaKind.INTERSECTION] or _pieces(shapely.intersection(junctions, ground))
     layers[AreaKind.CARPARK] += _pieces(ground)
-    layers[AreaKind.STOP_LINE][:0] = stop_lines
+    return _joined(layers)
+
+
+def _joined(layers: Mapping[AreaKind, Sequence[shapely.Polygon]]) -> Areas:
     return Areas(
         ids=np.array([f"{kind.name.lower()}-{n}" for kind, layer in layers.items() for n in range(len(layer))], str),
         polygons=np.array([polygon for layer in layers.values() for polygon in layer], object),

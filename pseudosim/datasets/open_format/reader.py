@@ -61,7 +61,7 @@ def read_log(name: str, folder: Path) -> Log:
     problems.raise_any()
     assert ego_table is not None and ego and tracks and map_rows
 
-    road, lanes_of = map_rows.road(name, lights.lane.tolist())
+    road, lanes_of = map_rows.road(set(lights.lane.tolist()))
     if misfit := _misfit(road.lanes, ego, header.vehicle.width):
         problems.add(ego_table.path, misfit)
         problems.raise_any()
@@ -87,7 +87,7 @@ def read_log(name: str, folder: Path) -> Log:
 def _misfit(lanes: Lanes, ego: EgoRows, width: float) -> str | None:
     """Why the drive cannot have taken place on this map, if so."""
     points = shapely.points(ego.position[:, :2])
-    if not lanes.tree.query(points, "dwithin", 2.0).size:
+    if not any(lanes.tree.query(point, "dwithin", 2.0).size for point in points):
         return "the ego is never on a lane; are poses and map in the same frame, in metres?"
     every = max(1, len(points) // 20)
     points, headings = points[::every], ego.angles[::every, 0]

@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import shapely
 
+from pseudosim.datasets.contents import content_of
 from pseudosim.datasets.derive.lanes import Segment
 from pseudosim.datasets.derive.lines import end_headings
-from pseudosim.datasets.derive.road import build_road
+from pseudosim.datasets.derive.road import DerivedMap, build_road, check_length, unions
 from pseudosim.datasets.open_format.problems import Problems
 from pseudosim.datasets.open_format.table import Table
 from pseudosim.scene.arrays import Bools, Floats, Ragged, Shapes, Strings
@@ -29,23 +31,26 @@ _LINE = ("LineString",)
 class MapRows:
     """The two tables, checked."""
 
+    name: str
     ids: Strings
     segments: list[Segment]
     blocks: Strings  # by segment; all empty if they are to be derived
     stop_lines: Strings
     areas: Areas
 
-    def road(self, name: str, signalled: Iterable[str]) -> tuple[RoadMap, Mapping[str, list[int]]]:
+    def road(self, signalled: Iterable[str]) -> tuple[RoadMap, Mapping[str, list[int]]]:
         """The map, and by lane id the lanes of it that the id became."""
         if self.blocks[0]:
-            road = self._as_given(name)
-            return road, {lane: [index] for lane, index in road.lanes.index_of.items()}
-        lit = set(signalled)
-        segments = [replace(segment, signalled=segment.id in lit) for segment in self.segments]
-        areas = {kind: list(self.areas.polygons[self.areas.kind == kind]) for kind in AreaKind}
-        return build_road(name, segments, areas.pop(AreaKind.CARPARK), areas)
+            return self._as_given, {lane: [index] for lane, index in self._as_given.lanes.index_of.items()}
+        return self._derived.with_lights(signalled), self._derived.lanes_of
 
-    def _as_given(self, name: str) -> RoadMap:
+    @cached_property
+    def _derived(self) -> DerivedMap:
+        areas = {kind: list(self.areas.polygons[self.areas.kind == kind]) for kind in AreaKind}
+        return build_road(self.name, self.segments, areas.pop(AreaKind.CARPARK), areas)
+
+    @cached_property
+    def _as_given(self) -> RoadMap:
         order = np.argsort([segment.junction for segment in self.segments], kind="stable")
         segments = [self.segments[row] for row in order]
         index_of = {segment.id: index for index, segment in enumerate(segments)}
@@ -65,17 +70,33 @@ class MapRows:
             stop_lines=np.array(stops, np.int64).reshape(-1, 2),
         )
         members = Ragged.grouped(lanes.block, shapely.make_valid(lanes.polygons, method="structure"), len(block_of))
-        groups = [members[block] for block in range(len(block_of))]
         blocks = Network(
             ids=np.array(list(block_of), str),
-            polygons=np.array([shapely.union_all(group) if len(group) > 1 else group[0] for group in groups], object),
+            polygons=unions(members),
             is_connector=np.bincount(lanes.block, lanes.is_connector) > 0,
             links=np.unique(lanes.block[lanes.links], axis=0),
         )
-        return RoadMap(name, lanes, blocks, self.areas)
+        return RoadMap(self.name, lanes, blocks, self.areas)
+
+
+_recent: dict[str, MapRows] = {}
 
 
 def read_map(folder: Path, problems: Problems) -> MapRows | None:
+    """Logs that follow each other on one map share it, and all that is derived from it."""
+    with problems.noting(folder, OSError):
+        files = [file for stem in ("lanes", "areas") for file in Table.files(folder / stem)]
+        name, known = "-".join(["map", *map(content_of, files)]), len(problems)
+        if (rows := _recent.get(name)) is None:
+            rows = _read_map(name, folder, problems)
+            if rows and len(problems) == known:
+                _recent.clear()
+                _recent[name] = rows
+        return rows
+    return None
+
+
+def _read_map(name: str, folder: Path, problems: Problems) -> MapRows | None:
     areas = _read_areas(Table.open(folder / "areas", AREA_COLUMNS, problems))
     table = Table.open(folder / "lanes", LANE_COLUMNS, problems, required=True)
     if table is None:
@@ -103,10 +124,12 @@ def read_map(folder: Path, problems: Problems) -> MapRows | None:
         Segment(str(ids[row]), left, right, tuple(successors[row]), bool(junction[row]), float(limit[row]), centre)
         for row, (left, right, centre) in _lane_lines(table).items()
     ]
+    with problems.noting(table.path, ValueError):
+        check_length(segments)
     if len(segments) == len(table):
         table.reject("successors", _unlinked(segments), "names no lane of the map, though one begins where this ends")
         table.reject("successors", _far_links(segments), "begins far from this lane's end; do the lines run backwards?")
-    return MapRows(ids, segments, blocks, stop_lines, areas)
+    return MapRows(name, ids, segments, blocks, stop_lines, areas)
 
 
 def _unlinked(segments: list[Segment]) -> Bools:
@@ -151,10 +174,11 @@ def _lane_lines(table: Table) -> dict[int, tuple[Floats, Floats, Floats | None]]
             lines[row] = (on_left, on_right, middle)
             opposed[row] = (on_left[-1] - on_left[0]) @ (on_right[-1] - on_right[0]) < 0
         elif middle is not None and np.isfinite(width[row]):
-            middle = middle[np.r_[True, np.diff(middle, axis=0).any(axis=1)]]
-            tangent = np.gradient(middle @ [1, 1j])
-            aside = 1j * np.exp(1j * np.angle(tangent)) * width[row] / 2
-            offset = np.column_stack([aside.real, aside.imag])
+            middle = middle[np.append(True, (middle[1:] != middle[:-1]).any(axis=1))]
+            ends = np.concatenate([middle[:1], middle, middle[-1:]])
+            tangent = ends[2:] - ends[:-2]
+            heading = np.arctan2(tangent[:, 1], tangent[:, 0])
+            offset = np.array([-np.sin(heading), np.cos(heading)]).T * (width[row] / 2)
             lines[row] = (middle + offset, middle - offset, middle)
     table.reject("right", opposed, "runs against the left edge; both must run in the direction of travel")
     return lines

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 
+from pseudosim.datasets.labels import Labels
 from pseudosim.datasets.open_format import spreadsheet
 from pseudosim.datasets.open_format.problems import Problems
 from pseudosim.scene.arrays import Bools, Floats, Ints, Shapes, Strings
@@ -22,6 +24,7 @@ from pseudosim.scene.arrays import Bools, Floats, Ints, Shapes, Strings
 MICROSECONDS = {"time_us": Decimal(1), "time_s": Decimal(10**6), "time_ms": Decimal(1000), "time_ns": Decimal("0.001")}
 TIMES = (*MICROSECONDS, "time")
 LARGEST = 1e8  # of any other number
+MAX_ROWS = 30_000_000
 LONGEST = 200  # characters of an id
 _SYNONYMS = {"timestamp": "time", "yaw": "heading", "track_id": "track", "center": "centre", "sec": "s"}
 _SYNONYMS |= {"seconds": "s", "μs": "us", "degrees": "deg", "°": "deg", "is_junction": "junction"}
@@ -29,6 +32,7 @@ _SI_UNIT = re.compile(r"_(m|rad|mps2?|m_s2?)$")
 _BLANK = ("", "nan", "na", "n/a", "null", "none")
 _NAMES = ("track", "id", "lane", "successors", "block", "stop_line")
 _TEXT = (pa.string(), pa.large_string())
+_ENCODABLE = (_TEXT.__contains__, pa.types.is_integer, pa.types.is_float64, pa.types.is_dictionary)
 _FLAGS = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0, "": 0}
 
 
@@ -42,20 +46,27 @@ def column_name(header: str) -> str:
     return _SYNONYMS.get(name) or "_".join(_SYNONYMS.get(word, word) for word in name.split("_"))
 
 
+def _spelled(cell: object) -> str:
+    if isinstance(cell, float):  # whole-number ids that passed through a data frame
+        return "" if cell != cell else repr(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)[: LONGEST + 1]
+
+
 class Table:
     def __init__(self, path: Path, known: Collection[str], problems: Problems) -> None:
         self.path, self.problems = path, problems
         self.metadata: Mapping[bytes, bytes] = {}
         if path.suffix.lower() == ".csv":
-            headers, cells, self.rows = spreadsheet.read_csv(path, lambda name: column_name(name) in known, problems)
-            columns = [pa.array(column, pa.string()) for column in cells]
+            headers, columns, self.rows = spreadsheet.read_csv(path, lambda name: column_name(name) in known, problems)
         else:
             with pq.ParquetFile(path) as file:
+                if (count := file.metadata.num_rows) > MAX_ROWS:
+                    raise ValueError(f"it has {count:,} rows, and the limit is {MAX_ROWS:,}; split the log")
                 table = file.read(use_threads=False)
             headers, columns, self.rows = table.column_names, table.columns, np.arange(len(table)) + 1
             self.metadata = table.schema.metadata or {}
         self.headers = headers
-        self._columns: dict[str, pa.Array] = {}
+        self._columns: dict[str, pa.ChunkedArray] = {}
         for header, column in zip(headers, columns, strict=True):
             name = column_name(header)
             if name in self._columns:
@@ -63,17 +74,21 @@ class Table:
             if name in known:
                 self._columns[name] = column
 
+    @staticmethod
+    def files(stem: Path) -> list[Path]:
+        names = (f"{stem.name}.parquet", f"{stem.name}.csv")
+        return [path for path in sorted(stem.parent.glob("*")) if path.name.lower() in names]
+
     @classmethod
     def open(cls, stem: Path, known: Collection[str], problems: Problems, required: bool = False) -> Self | None:
-        names = (f"{stem.name}.parquet", f"{stem.name}.csv")
-        found = [path for path in sorted(stem.parent.glob("*")) if path.name.lower() in names]
+        found = cls.files(stem)
         if len(found) > 1:
             problems.add(found[0], f"{found[1].name} exists too; keep one of them")
         elif found:
             with problems.noting(found[0], OSError, ValueError, csv.Error, pa.ArrowException):
                 return cls(found[0], known, problems)
         elif required:
-            problems.add(stem.with_name(names[0]), f"it is missing, and so is {names[1]}")
+            problems.add(stem.with_suffix(".parquet"), f"it is missing, and so is {stem.name}.csv")
         return None
 
     def __len__(self) -> int:
@@ -103,23 +118,28 @@ class Table:
             self.problems.add(self.path, f"it is missing; the columns are {', '.join(self.headers)}", name)
         return name in self
 
-    def _cells(self, name: str) -> list[str]:
-        cells = self._columns[name].to_pylist()
-        if pa.types.is_floating(self._columns[name].type):  # whole-number ids that passed through a data frame
-            return ["" if cell is None or cell != cell else repr(cell).removesuffix(".0") for cell in cells]
-        return ["" if cell is None else str(cell)[: LONGEST + 1] for cell in cells]
+    def _cells(self, name: str) -> Labels:
+        column = self._columns[name]
+        if not any(is_kind(column.type) for is_kind in _ENCODABLE):
+            column = pa.chunked_array([list(map(_spelled, column.to_pylist()))], pa.string())
+        return Labels.of_arrow(column, _spelled)
 
     @cached_property
     def _marks(self) -> dict[str, str | None]:
         """By column of text, its decimal mark."""
         names = [name for name in self._columns if name not in _NAMES and self._columns[name].type in _TEXT]
-        return spreadsheet.decimal_marks({name: self._cells(name) for name in names})
+        if not any(spreadsheet.has_comma(self._columns[name]) for name in names):
+            return dict.fromkeys(names, ".")
+        return spreadsheet.decimal_marks({name: self._cells(name).names.tolist() for name in names})
 
     def _floats(self, name: str) -> Floats:
         column = self._columns[name]
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             return column.to_numpy(zero_copy_only=False).astype(np.float64)
-        return spreadsheet.numbers(self._cells(name), self._marks.get(name))
+        if (mark := self._marks.get(name)) == ".":
+            with suppress(pa.ArrowInvalid):  # most columns hold nothing but plain numbers
+                return column.cast(pa.float64()).to_numpy()
+        return self._cells(name).mapped(lambda cell: spreadsheet.number(cell, mark), float)
 
     def _not_a_number(self, name: str, row: int) -> str:
         if re.fullmatch(r"[-+\d]*[.,][\d.,]+", str(self._columns[name][row].as_py())):
@@ -133,7 +153,7 @@ class Table:
         values = self._floats(name)
         wrong = np.isnan(values)
         if wrong.any() and not required:
-            wrong &= ~np.isin(np.char.lower(self._cells(name)), _BLANK)
+            wrong &= self._cells(name).mapped(lambda cell: cell.lower() not in _BLANK, bool)
         self.reject(name, wrong, lambda row: self._not_a_number(name, row))
         self.reject(name, np.abs(values) > LARGEST, "is too large")
         return values
@@ -143,18 +163,22 @@ class Table:
             return np.radians(self.numbers(f"{name}_deg", required))
         return self.numbers(name, required)
 
-    def text(self, name: str, required: bool = True) -> Strings:
+    def labels(self, name: str, required: bool = True) -> Labels:
         if not self._has(name, required):
-            return np.full(len(self), "")
-        values = np.array(self._cells(name), str)
-        self.reject(name, (values == "") & required, "is not allowed")
-        self.reject(name, np.char.str_len(values) > LONGEST, f"is longer than {LONGEST} characters; is a quote open?")
-        return values
+            return Labels(np.array([""]), np.zeros(len(self), np.int64))
+        cells = self._cells(name)
+        self.reject(name, ~cells.mapped(bool, bool) & required, "is not allowed")
+        self.reject(name, cells.mapped(len, int) > LONGEST, f"is longer than {LONGEST} characters; is a quote open?")
+        return cells
+
+    def text(self, name: str, required: bool = True) -> Strings:
+        names, codes = self.labels(name, required)
+        return names[codes]
 
     def choice(self, name: str, options: Mapping[str, int], required: bool = True) -> Ints:
-        words, which = np.unique(self.text(name, required), return_inverse=True)
-        values = np.array([options.get(plain(word), -1) for word in words.tolist()], np.int64)[which]
-        self.reject(name, (values < 0) & (words != "")[which], f"is none of {', '.join(filter(None, options))}")
+        words = self.labels(name, required)
+        values = words.mapped(lambda word: options.get(plain(word), -1), np.int64)
+        self.reject(name, (values < 0) & words.mapped(bool, bool), f"is none of {', '.join(filter(None, options))}")
         return values
 
     def flags(self, name: str) -> Bools:
@@ -191,7 +215,7 @@ class Table:
             return column.cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy()
         if name == "time_us" and column.type == pa.int64() and not column.null_count:
             return column.to_numpy()
-        cells, which = np.unique(np.array(self._cells(name), str), return_inverse=True)
+        cells, which = self._cells(name)
         times = [self._microseconds(name, cell) for cell in cells.tolist()]
         unitless = "is no ISO 8601 date and time; for numbers, name the unit: time_s, time_ms, time_us or time_ns"
         wrong = np.array([time is None for time in times], bool)[which]
