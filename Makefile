@@ -3,13 +3,18 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/pip" install --constraint constraints.txt --editable
 
-.PHONY: demo test lint install install-dev pins
+.PHONY: demo test examples lint install install-dev pins
 
 demo: install
 	"$(BIN)/pseudosim" demo
 
 test: install-dev
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadscope
+
+# PAGES=docs/scoring.md runs only that page's.
+examples: install
+	"$(BIN)/pseudosim" demo --small --home build/small-demo
+	"$(BIN)/python" tests/manual/run_examples.py build/small-demo $(PAGES)
 
 # mypy and import-linter cannot see resources/ and sensors/ inside pseudosim_assets, so links put them there.
 lint: install-dev
