@@ -1,5 +1,6 @@
 """Copies out of a scene what a planner declared, and nothing later than the present."""
 
+from copy import deepcopy
 from pathlib import Path
 
 from pseudosim.errors import InputError
@@ -46,7 +47,7 @@ def _cameras(scene: Scene, planner: Planner) -> dict[str, CameraView]:
             frame: _image(paths[frame], rig[name], f"frame {frame} of {name} in {scene.token}")
             for frame in planner.frames_of(name)
         }
-        views[name] = CameraView(rig[name], images)
+        views[name] = CameraView(deepcopy(rig[name]), images)
     return views
 
 

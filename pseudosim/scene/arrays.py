@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Strings: TypeAlias = NDArray[np.str_]
 Shapes: TypeAlias = NDArray[np.object_]  # Shapely geometries
+Holder = TypeVar("Holder")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +38,27 @@ class Ragged:
     def __getitem__(self, row: int | np.integer[Any]) -> NDArray[Any]:
         return self.values[self.offsets[row] : self.offsets[row + 1]]
 
+    @classmethod
+    def spans(cls, offsets: Ints, rows: Ints) -> Self:
+        """Where the values of these rows lie."""
+        starts = offsets[rows]
+        counts = offsets[rows + 1] - starts
+        taken = offsets_of(counts)
+        return cls(np.repeat(starts - taken[:-1], counts) + np.arange(taken[-1]), taken)
+
     def take(self, rows: Ints) -> Self:
-        starts = self.offsets[rows]
-        counts = self.offsets[rows + 1] - starts
-        offsets = offsets_of(counts)
-        return type(self)(self.values[np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])], offsets)
+        spans = self.spans(self.offsets, rows)
+        return type(self)(self.values[spans.values], spans.offsets)
+
+
+def read_only(holder: Holder) -> Holder:
+    """Locks the arrays of a dataclass, and those of its ragged fields."""
+    for value in vars(holder).values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        elif isinstance(value, Ragged):
+            read_only(value)
+    return holder
 
 
 def offsets_of(counts: Sequence[int] | Ints) -> Ints:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import shapely
 
-from pseudosim.scene.arrays import Bools, Floats, Ints, Ragged, Shapes, Strings
+from pseudosim.scene.arrays import Bools, Floats, Ints, Ragged, Shapes, Strings, read_only
 
 
 class AreaKind(IntEnum):
@@ -22,10 +23,17 @@ class AreaKind(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """N polygons. Ties in every search follow their order."""
+    """N polygons. Ties in every search follow their order. Planners are shown the same arrays, so none can be written."""
 
     ids: Strings  # (N,)
     polygons: Shapes  # (N,) Polygon or MultiPolygon, possibly invalid or empty
+
+    def __post_init__(self) -> None:
+        read_only(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        read_only(self)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -53,11 +61,11 @@ class Network(Layer):
 
     @cached_property
     def successors(self) -> Ragged:
-        return Ragged.grouped(self.links[:, 0], self.links[:, 1], len(self))
+        return read_only(Ragged.grouped(self.links[:, 0], self.links[:, 1], len(self)))
 
     @cached_property
     def predecessors(self) -> Ragged:
-        return Ragged.grouped(self.links[:, 1], self.links[:, 0], len(self))
+        return read_only(Ragged.grouped(self.links[:, 1], self.links[:, 0], len(self)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,4 +94,4 @@ class RoadMap:
 
     @cached_property
     def block_lanes(self) -> Ragged:
-        return Ragged.grouped(self.lanes.block, np.arange(len(self.lanes)), len(self.blocks))
+        return read_only(Ragged.grouped(self.lanes.block, np.arange(len(self.lanes)), len(self.blocks)))

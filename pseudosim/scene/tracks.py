@@ -56,7 +56,7 @@ class Boxes:
 
     def tracks(self, frames: Ints, current: int) -> Tracks:
         """The objects of these frames. Those of `frames[current]` come first, in its order, which traffic reads."""
-        rows = Ragged(np.arange(len(self.track)), self.offsets).take(frames)
+        rows = Ragged.spans(self.offsets, frames)
         column = np.repeat(np.arange(len(frames)), np.diff(rows.offsets))
         track = self.track[rows.values]
         listed = np.concatenate([self.track[rows[current]], track])

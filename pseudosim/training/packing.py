@@ -59,7 +59,7 @@ def unpack_road(name: str, arrays: Arrays) -> RoadMap:
 def pack_log(log: Log, keyframes: Ints) -> Arrays:
     """Only these keyframes. Scenes that overlap share their frames, which is what keeps a cache small."""
     frames, boxes = log.keyframes.frames[keyframes], log.boxes
-    rows = Ragged(np.arange(len(boxes.track)), boxes.offsets).take(frames)
+    rows = Ragged.spans(boxes.offsets, frames)
     lights = log.lights.frames(frames)
     columns = {
         "vehicle": np.array(log.vehicle, np.float64),

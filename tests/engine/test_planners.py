@@ -1,3 +1,4 @@
+import pickle
 import re
 from dataclasses import fields, is_dataclass, replace
 
@@ -148,3 +149,20 @@ def test_weights_that_are_loaded_only_to_plan_belong_to_the_planner(tmp_path, mo
 def test_a_bad_name_says_why(spec, message):
     with pytest.raises(InputError, match=message):
         load_planner(spec)
+
+
+def test_a_planner_cannot_change_the_map_or_the_calibration(tmp_path):
+    def shift_the_map(observations):
+        line = observations[0].world.road.lanes.baselines[0]
+        line -= 1
+
+    def halve_the_lens(observations):
+        observations[0].cameras["front"].camera.intrinsics[:2] /= 2
+
+    cv2.imwrite(str(image := tmp_path / "image.png"), np.zeros((4, 6, 3), np.uint8))
+    camera = Camera("front", 6, 4, np.eye(3), np.zeros(5), np.eye(4))
+    filmed = replace(scene(), views=Views(SensorRig((camera,)), {"front": (image,) * 4}))
+    for shown in (filmed, pickle.loads(pickle.dumps(filmed))):
+        assert "read-only" in call_planner(planner_of(shift_the_map, sees=["world"]), [shown])[0].error
+    call_planner(planner_of(halve_the_lens, sees=["cameras"]), [filmed])
+    assert camera.intrinsics[0, 0] == 1
