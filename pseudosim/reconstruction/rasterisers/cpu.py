@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pseudosim.compiled import kernel
+from pseudosim.compiled import inline, kernel
 from pseudosim.reconstruction.rasterisers.base import (
     CHANNELS,
     EPSILON,
@@ -24,19 +25,20 @@ from pseudosim.reconstruction.rasterisers.base import (
     Packs,
     Shot,
 )
-from pseudosim.reconstruction.rasterisers.lanes import least, load, most, some, sqrt, store, where
-from pseudosim.reconstruction.rasterisers.projection import cull, project, project_backward
+from pseudosim.reconstruction.rasterisers.lanes import claim, least, load, most, some, sqrt, store, where
+from pseudosim.reconstruction.rasterisers.projection import RUN, View, add_by_node, cull, project, project_backward
 from pseudosim.reconstruction.rasterisers.tiles import (
     PLANES,
     SIDE,
     TILE,
+    Bins,
     composite,
     composite_backward,
     deal,
     exchange,
     survey,
 )
-from pseudosim.threads import available, spread
+from pseudosim.threads import available
 
 
 class _Scratch:
@@ -56,49 +58,42 @@ class CpuRasteriser:
     device = "cpu"
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = self._tile_threads = threads or available()
+        self.threads = threads or available()
         self._scratch: dict[int, _Scratch] = defaultdict(_Scratch)
         self._pool = ThreadPoolExecutor(self.threads)  # kept, as fresh threads for every step cost 4% of it
 
     def each(self, work: Callable[[int], object], count: int) -> None:
-        """Whole views share out better than tiles, which get the threads that are left."""
-        self._tile_threads = max(1, self.threads // max(count, 1))
-        try:
-            self._share(work, range(count))
-        finally:
-            self._tile_threads = self.threads
+        """A thread takes whole views while there are any, and then helps with the others' tiles."""
+        list(self._pool.map(work, range(count)) if self.threads > 1 else map(work, range(count)))
 
-    def _share(self, work: Callable[[int], object], jobs: range) -> None:
-        list(self._pool.map(work, jobs) if self.threads > 1 else map(work, jobs))
+    def _with_help(self, work: Callable[..., object], *arguments: object) -> None:
+        """Call `work` here, and on any thread that falls idle meanwhile. It must claim its pieces one by one."""
+        helpers = [self._pool.submit(work, *arguments) for _ in range(self.threads - 1)]
+        work(*arguments)
+        for started in [helper for helper in helpers if not helper.cancel()]:
+            started.result()
 
     def draw(self, packs: Packs, shot: Shot, slot: int = 0) -> Drawing:
         room, (width, height) = self._scratch[slot], shot.pinhole[4:]
         across, down = -(-width // TILE), -(-height // TILE)
-        scene = packs.values.numpy(), packs.node.numpy(), shot.to_camera.astype(np.float32)
-        lens = np.array(shot.pinhole, np.float32)
-
+        to_camera, lens = shot.to_camera.astype(np.float32), np.array(shot.pinhole, np.float32)
         kept = room("kept", len(packs.node), dtype=np.int64)
-        kept = kept[: cull(*scene, shot.shown, lens, kept)]
-        count = len(kept) * PACK
+        view = View(packs.values.numpy(), packs.node.numpy(), to_camera, lens, kept)
+        view = view._replace(kept=kept[: cull(view, shot.shown)])
+        count = len(view.kept) * PACK
         splats = room("splats", count, PACK)
-        project(*scene, lens, kept, splats)
+        project(view, splats)
 
         keys, spans = room("keys", count, dtype=np.int64), room("spans", count, 4, dtype=np.int16)
         first_share = room("first share", count + 1, dtype=np.int32)
         keys = keys[: survey(splats, keys, spans, first_share)]
         keys.sort()
-        starts, entries = (
-            np.zeros(across * down + 2, np.int64),
-            room("entries", int(first_share[-1]), 2, dtype=np.int32),
-        )
-        deal(keys, spans, first_share, across, starts, entries)
-
-        def over_tiles(function: Callable[..., None], *arrays: np.ndarray) -> None:
-            tiles = splats, starts, entries, across
-            spread(lambda first, stop: function(*tiles, first, stop, *arrays), across * down, 4, self._tile_threads)
+        entries = room("entries", int(first_share[-1]), 2, dtype=np.int32)
+        bins = Bins(splats, np.zeros(across * down + 2, np.int64), entries, across)
+        deal(keys, spans, first_share, bins)
 
         drawn = room("drawn", across * down * SIDE * SIDE * PLANES * PACK)
-        over_tiles(composite, drawn)
+        self._with_help(composite, bins, drawn, _counter())
         image = room("image", CHANNELS, down * TILE, across * TILE)
         exchange(drawn, image, True)
 
@@ -108,38 +103,40 @@ class CpuRasteriser:
             padded[:, :height, :width] = d_image.numpy()
             exchange(canvas, padded, False)
             shares = room("shares", len(entries), PACK)
-            over_tiles(composite_backward, drawn, canvas, shares)
-            values, twists = room("gradient", len(kept), ROWS + 1, PACK), np.zeros((len(shot.shown), PACK), np.float32)
-            project_backward(*scene, lens, kept, first_share, shares, room("sums", PACK, PACK), values, twists)
-            return Gradient(torch.from_numpy(kept), torch.from_numpy(values), twists[:, :6].astype(float))
+            self._with_help(composite_backward, bins, drawn, canvas, shares, _counter())
+            values, by_pack = room("gradient", len(view.kept), ROWS + 1, PACK), room("twists", len(view.kept), PACK)
+            self._with_help(project_backward, view, first_share, shares, values, by_pack, _counter())
+            twists = np.zeros((len(shot.shown), PACK), np.float32)
+            add_by_node(view, by_pack, twists)
+            return Gradient(torch.from_numpy(view.kept), torch.from_numpy(values), twists[:, :6].astype(float))
 
         return Drawing(torch.from_numpy(image[:, :height, :width]), backward)
 
     def update(self, packs: Packs, adam: Adam, gradients: Sequence[Gradient]) -> None:
-        values, nodes, moments, pulls, rules, pace = (tensor.numpy() for tensor in (*packs, *adam))
-        views = [(gradient.packs.numpy(), gradient.values.numpy()) for gradient in gradients]
+        arrays = [tuple(tensor.numpy() for tensor in tensors) for tensors in (packs, adam)]
+        views = tuple((gradient.packs.numpy(), gradient.values.numpy()) for gradient in gradients)
+        self._with_help(_update, *arrays, views, _counter())
 
-        chunk = len(packs.node) // (4 * self.threads) + 1
 
-        def step(first: int) -> None:
-            for kept, slopes in views:
-                mine = slice(*kept.searchsorted([first, first + chunk]))
-                _adam(values, nodes, moments, pulls, rules, pace, kept[mine], slopes[mine])
-
-        self._share(step, range(0, len(packs.node), chunk))
+def _counter() -> np.ndarray:
+    return np.zeros(1, np.int64)
 
 
 @kernel
-def _adam(
-    values: np.ndarray,
-    nodes: np.ndarray,
-    moments: np.ndarray,
-    pulls: np.ndarray,
-    rules: np.ndarray,
-    pace: np.ndarray,
-    kept: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
+def _update(packs: Any, adam: Any, views: Any, runs: np.ndarray) -> None:
+    """A run of packs stays in the cache from one view to the next."""
+    while True:
+        first = claim(runs) * RUN
+        if first >= len(packs[0]):
+            return
+        for kept, gradient in views:
+            start, stop = np.searchsorted(kept, first), np.searchsorted(kept, first + RUN)
+            _adam(packs, adam, kept[start:stop], gradient[start:stop])
+
+
+@inline
+def _adam(packs: Any, adam: Any, kept: np.ndarray, gradient: np.ndarray) -> None:
+    (values, nodes), (moments, pulls, rules, pace) = packs, adam
     for index in range(len(kept)):
         pack, source = kept[index], index * (ROWS + 1) * PACK
         pull = load(gradient, source + ROWS * PACK)

@@ -162,6 +162,17 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @_operation
+def claim(_: Any, counter: Any) -> Any:
+    """The number in a one-element int64 array, which goes up by one. No two threads get the same."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit
+
+
+@_operation
 def transpose(_: Any, array: Any, offset: Any) -> Any:
     """Mirror, in place, the 16 × 16 values that start at `offset`."""
 

@@ -4,11 +4,11 @@ A splat is 16 floats: centre (2), conic (3), opacity, colour (3), inverse depth,
 pixels that it reaches, in x (2) and y (2). Matrices are tuples of rows. `d_x` is the loss's derivative by x.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pseudosim.compiled import inline, kernel
+from pseudosim.compiled import inline, kernel, scratch
 from pseudosim.reconstruction.rasterisers.base import (
     BLUR_PX2,
     COLOUR,
@@ -25,6 +25,7 @@ from pseudosim.reconstruction.rasterisers.base import (
 from pseudosim.reconstruction.rasterisers.lanes import (
     Lanes,
     absolute,
+    claim,
     exp,
     floor,
     lanes,
@@ -41,7 +42,16 @@ from pseudosim.reconstruction.rasterisers.lanes import (
 )
 
 BLOCK = 4  # pixels a side: one block fills the lanes
+RUN = 64  # packs that a thread claims at a time
 Triple: TypeAlias = tuple[Lanes, Lanes, Lanes]
+
+
+class View(NamedTuple):
+    values: np.ndarray  # as in `Packs`
+    nodes: np.ndarray
+    to_camera: np.ndarray  # (nodes, 4, 4) float32
+    lens: np.ndarray  # a `Pinhole` as float32
+    kept: np.ndarray  # the packs that may be in view
 
 
 @inline
@@ -125,10 +135,9 @@ def _shape(values: np.ndarray, at: int, turn: Any, centre: Triple, lens: np.ndar
 
 
 @kernel
-def cull(
-    values: np.ndarray, nodes: np.ndarray, to_camera: np.ndarray, shown: np.ndarray, lens: np.ndarray, kept: np.ndarray
-) -> int:
-    """List the packs that may be in view."""
+def cull(view: View, shown: np.ndarray) -> int:
+    """Fill `view.kept`, and return how much of it."""
+    values, nodes, to_camera, lens, kept = view
     fx, fy, cx, cy, width, height = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
     mid_u, mid_v = (width / 2 - cx) / fx, (height / 2 - cy) / fy
     half_u, half_v = (width / 2 + 2) / fx, (height / 2 + 2) / fy
@@ -156,15 +165,9 @@ def _blocks(centre: Lanes, reach: Lanes, size: float) -> tuple[Lanes, Lanes, Lan
 
 
 @kernel
-def project(
-    values: np.ndarray,
-    nodes: np.ndarray,
-    to_camera: np.ndarray,
-    lens: np.ndarray,
-    kept: np.ndarray,
-    splats: np.ndarray,
-) -> None:
+def project(view: View, splats: np.ndarray) -> None:
     """Fill 16 splats per kept pack. Those that draw nothing get no opacity. Column 14 is the depth."""
+    values, nodes, to_camera, lens, kept = view
     for index in range(len(kept)):
         at, out = kept[index] * ROWS * PACK, index * PACK * PACK
         turn, centre = _place(values, at, to_camera, nodes[kept[index]])
@@ -185,66 +188,74 @@ def project(
 
 @kernel
 def project_backward(
-    values: np.ndarray,
-    nodes: np.ndarray,
-    to_camera: np.ndarray,
-    lens: np.ndarray,
-    kept: np.ndarray,
-    first_share: np.ndarray,
-    shares: np.ndarray,
-    sums: np.ndarray,
-    gradient: np.ndarray,
-    twists: np.ndarray,
+    view: View, first_share: np.ndarray, shares: np.ndarray, gradient: np.ndarray, twists: np.ndarray, runs: np.ndarray
 ) -> None:
-    """`shares` holds what `composite_backward` found per splat and tile; `sums` is room for 16 × 16 floats."""
-    for index in range(len(kept)):
-        for lane in range(PACK):
-            total = lanes(0)
-            for share in range(first_share[index * PACK + lane], first_share[index * PACK + lane + 1]):
-                total += load(shares, share * PACK)
-            store(sums, lane * PACK, total)
-        transpose(sums, 0)
-        d_log, slope_x, slope_y = _triple(sums, 0)
-        bend, d_rgb, (d_near, pull_x, pull_y) = (
-            _triple(sums, 3 * PACK),
-            _triple(sums, 6 * PACK),
-            _triple(sums, 9 * PACK),
-        )
+    """A gradient and a twist per kept pack, from what `composite_backward` found per splat and tile."""
+    while True:
+        first = claim(runs) * RUN
+        if first >= len(view.kept):
+            return
+        for index in range(first, min(first + RUN, len(view.kept))):
+            _pack_backward(view, index, first_share, shares, gradient, twists)
 
-        node, at, out = nodes[kept[index]], kept[index] * ROWS * PACK, index * (ROWS + 1) * PACK
-        turn, centre = _place(values, at, to_camera, node)
-        axes, (near, u, v), ax, ay, normal, sharp, _, conic, opacity, direction, colour = _shape(
-            values, at, turn, centre, lens
-        )
-        one, zero, area = lanes(1), lanes(0), d_log / sharp
-        xx, xy, yy = _mix(one, bend, 0 - d_log, conic)
-        d_ax = _mix(one, _mix(xx, ax, xy, ay), area, _cross(ay, normal))
-        d_ay = _mix(one, _mix(xy, ax, yy, ay), area, _cross(normal, ax))
-        d_scale = _mix(one, _times(d_ax, ax), one, _times(d_ay, ay))
-        d_x, d_y = _mix(near * lens[0], d_ax, zero, ax), _mix(near * lens[1], d_ay, zero, ay)
-        d_z = _mix(0 - u, d_x, 0 - v, d_y)
-        torque = (
-            _dot(axes[1], d_z) - _dot(axes[2], d_y),
-            _dot(axes[2], d_x) - _dot(axes[0], d_z),
-            _dot(axes[0], d_y) - _dot(axes[1], d_x),
-        )
-        true_u, true_v = centre[0] * near, centre[1] * near
-        d_u = slope_x * -lens[0] - where(absolute(true_u - u) < 1e-5, _dot(d_x, axes[2]), 0)
-        d_v = slope_y * -lens[1] - where(absolute(true_v - v) < 1e-5, _dot(d_y, axes[2]), 0)
-        closer = d_u * true_u + d_v * true_v + d_scale[0] + d_scale[1] + d_scale[2] + d_near * near
-        force = d_u * near, d_v * near, (0 - closer) * near
-        moment = _mix(one, torque, one, _cross(centre, force))
-        store(twists, node * PACK, load(twists, node * PACK) + totals(moment + force))
 
-        w, xyz = load(values, at + QUATERNION * PACK), _triple(values, at + (QUATERNION + 1) * PACK)
-        torque, two = _weigh(torque, turn), 2 / (w * w + _dot(xyz, xyz))
-        _put(gradient, out + MEAN * PACK, _weigh(force, turn))
-        _put(gradient, out + LOG_SCALE * PACK, d_scale)
-        store(gradient, out + QUATERNION * PACK, (0 - two) * _dot(torque, xyz))
-        _put(gradient, out + (QUATERNION + 1) * PACK, _mix(two * w, torque, two, _cross(torque, xyz)))
-        store(gradient, out + OPACITY * PACK, d_log * (1 - opacity))
-        lit = where(colour[0] < 0, 0, d_rgb[0]), where(colour[1] < 0, 0, d_rgb[1]), where(colour[2] < 0, 0, d_rgb[2])
-        _put(gradient, out + COLOUR * PACK, lit)
-        for axis in range(3):
-            _put(gradient, out + (SHEEN + 3 * axis) * PACK, _mix(direction[axis], lit, zero, lit))
-        store(gradient, out + ROWS * PACK, sqrt(pull_x * pull_x + pull_y * pull_y))
+@kernel
+def add_by_node(view: View, by_pack: np.ndarray, by_node: np.ndarray) -> None:
+    for index in range(len(view.kept)):
+        at = view.nodes[view.kept[index]] * PACK
+        store(by_node, at, load(by_node, at) + load(by_pack, index * PACK))
+
+
+@inline
+def _pack_backward(
+    view: View, index: int, first_share: np.ndarray, shares: np.ndarray, gradient: np.ndarray, twists: np.ndarray
+) -> None:
+    values, nodes, to_camera, lens, kept = view
+    node, at, out = nodes[kept[index]], kept[index] * ROWS * PACK, index * (ROWS + 1) * PACK
+    sums = scratch(16, 8).view(np.float32)  # PACK × PACK
+    for lane in range(PACK):
+        total = lanes(0)
+        for share in range(first_share[index * PACK + lane], first_share[index * PACK + lane + 1]):
+            total += load(shares, share * PACK)
+        store(sums, lane * PACK, total)
+    transpose(sums, 0)
+    d_log, slope_x, slope_y = _triple(sums, 0)
+    bend, d_rgb = _triple(sums, 3 * PACK), _triple(sums, 6 * PACK)
+    d_near, pull_x, pull_y = _triple(sums, 9 * PACK)
+
+    turn, centre = _place(values, at, to_camera, node)
+    axes, (near, u, v), ax, ay, normal, sharp, _, conic, opacity, direction, colour = _shape(
+        values, at, turn, centre, lens
+    )
+    one, zero, area = lanes(1), lanes(0), d_log / sharp
+    xx, xy, yy = _mix(one, bend, 0 - d_log, conic)
+    d_ax = _mix(one, _mix(xx, ax, xy, ay), area, _cross(ay, normal))
+    d_ay = _mix(one, _mix(xy, ax, yy, ay), area, _cross(normal, ax))
+    d_scale = _mix(one, _times(d_ax, ax), one, _times(d_ay, ay))
+    d_x, d_y = _mix(near * lens[0], d_ax, zero, ax), _mix(near * lens[1], d_ay, zero, ay)
+    d_z = _mix(0 - u, d_x, 0 - v, d_y)
+    torque = (
+        _dot(axes[1], d_z) - _dot(axes[2], d_y),
+        _dot(axes[2], d_x) - _dot(axes[0], d_z),
+        _dot(axes[0], d_y) - _dot(axes[1], d_x),
+    )
+    true_u, true_v = centre[0] * near, centre[1] * near
+    d_u = slope_x * -lens[0] - where(absolute(true_u - u) < 1e-5, _dot(d_x, axes[2]), 0)
+    d_v = slope_y * -lens[1] - where(absolute(true_v - v) < 1e-5, _dot(d_y, axes[2]), 0)
+    closer = d_u * true_u + d_v * true_v + d_scale[0] + d_scale[1] + d_scale[2] + d_near * near
+    force = d_u * near, d_v * near, (0 - closer) * near
+    moment = _mix(one, torque, one, _cross(centre, force))
+    store(twists, index * PACK, totals(moment + force))
+
+    w, xyz = load(values, at + QUATERNION * PACK), _triple(values, at + (QUATERNION + 1) * PACK)
+    torque, two = _weigh(torque, turn), 2 / (w * w + _dot(xyz, xyz))
+    _put(gradient, out + MEAN * PACK, _weigh(force, turn))
+    _put(gradient, out + LOG_SCALE * PACK, d_scale)
+    store(gradient, out + QUATERNION * PACK, (0 - two) * _dot(torque, xyz))
+    _put(gradient, out + (QUATERNION + 1) * PACK, _mix(two * w, torque, two, _cross(torque, xyz)))
+    store(gradient, out + OPACITY * PACK, d_log * (1 - opacity))
+    lit = where(colour[0] < 0, 0, d_rgb[0]), where(colour[1] < 0, 0, d_rgb[1]), where(colour[2] < 0, 0, d_rgb[2])
+    _put(gradient, out + COLOUR * PACK, lit)
+    for axis in range(3):
+        _put(gradient, out + (SHEEN + 3 * axis) * PACK, _mix(direction[axis], lit, zero, lit))
+    store(gradient, out + ROWS * PACK, sqrt(pull_x * pull_x + pull_y * pull_y))

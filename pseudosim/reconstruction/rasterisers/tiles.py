@@ -4,7 +4,7 @@ A canvas is (tiles, blocks, PLANES, 16): the image's channels, then two planes o
 the first-level cache. The backward pass also runs front to back, so it needs no record of where a pixel stopped.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pseudosim.reconstruction.rasterisers.lanes import (
     WIDTH,
     Lanes,
     absolute,
+    claim,
     exp,
     lanes,
     least,
@@ -35,6 +36,13 @@ _COLUMNS = (np.arange(WIDTH) % BLOCK + 0.5).astype(np.float32)
 _ROWS = (np.arange(WIDTH) // BLOCK + 0.5).astype(np.float32)
 
 
+class Bins(NamedTuple):
+    splats: np.ndarray  # (N, 16)
+    starts: np.ndarray  # (tiles + 2,) where each tile's entries start
+    entries: np.ndarray  # (M, 2) splat and share, by tile and then by depth
+    across: int  # tiles in a row
+
+
 @kernel
 def survey(splats: np.ndarray, keys: np.ndarray, spans: np.ndarray, first_share: np.ndarray) -> int:
     """Give each splat that draws a sort key, its range of tiles, and a share per tile. Returns their number."""
@@ -52,10 +60,9 @@ def survey(splats: np.ndarray, keys: np.ndarray, spans: np.ndarray, first_share:
 
 
 @kernel
-def deal(
-    keys: np.ndarray, spans: np.ndarray, first_share: np.ndarray, across: int, starts: np.ndarray, entries: np.ndarray
-) -> None:
-    """List (splat, share) per tile, in the keys' order. `starts` comes zeroed, with two entries more than tiles."""
+def deal(keys: np.ndarray, spans: np.ndarray, first_share: np.ndarray, bins: Bins) -> None:
+    """Fill the bins in the keys' order. Their `starts` come zeroed."""
+    _, starts, entries, across = bins
     for splat in range(len(spans)):
         if first_share[splat + 1] > first_share[splat]:
             for row in range(spans[splat, 2], spans[splat, 3] + 1):
@@ -95,10 +102,12 @@ def _blend(canvas: np.ndarray, at: int, before: Lanes, opacity: Lanes, distance:
 
 
 @kernel
-def composite(
-    splats: np.ndarray, starts: np.ndarray, entries: np.ndarray, across: int, first: int, stop: int, canvas: np.ndarray
-) -> None:
-    for tile in range(first, stop):
+def composite(bins: Bins, canvas: np.ndarray, tiles: np.ndarray) -> None:
+    splats, starts, entries, across = bins
+    while True:
+        tile = claim(tiles)
+        if tile >= len(starts) - 2:
+            return
         for block in range(tile * SIDE * SIDE, (tile + 1) * SIDE * SIDE):
             for plane in range(PLANES):
                 store(canvas, (block * PLANES + plane) * WIDTH, lanes(1 if plane == CHANNELS else 0))
@@ -128,19 +137,15 @@ def composite(
 
 @kernel
 def composite_backward(
-    splats: np.ndarray,
-    starts: np.ndarray,
-    entries: np.ndarray,
-    across: int,
-    first: int,
-    stop: int,
-    drawn: np.ndarray,
-    canvas: np.ndarray,
-    shares: np.ndarray,
+    bins: Bins, drawn: np.ndarray, canvas: np.ndarray, shares: np.ndarray, tiles: np.ndarray
 ) -> None:
     """`canvas` holds the image's gradient. With v the derivative by log alpha and g the conic times the offset, a
     share is the sum over the tile of: v, v·g (2), v·g·gᵀ (3), the channels' derivatives (4), and |v·g| (2)."""
-    for tile in range(first, stop):
+    splats, starts, entries, across = bins
+    while True:
+        tile = claim(tiles)
+        if tile >= len(starts) - 2:
+            return
         for block in range(tile * SIDE * SIDE, (tile + 1) * SIDE * SIDE):
             at, behind = block * PLANES * WIDTH, lanes(0)
             for plane in range(CHANNELS):
