@@ -23,7 +23,8 @@ from pseudosim.reconstruction.seeds import seeds
 from pseudosim.reconstruction.settings import PRESETS
 from pseudosim.reconstruction.sightings import coloured
 from pseudosim.reconstruction.stretches import stretch_of
-from pseudosim.reconstruction.training import VIEWS, Trainer, own_threads
+from pseudosim.reconstruction.threads import own_threads
+from pseudosim.reconstruction.training import VIEWS, Trainer
 from tests.reconstruction.reference import rasterization
 
 

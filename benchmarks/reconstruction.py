@@ -22,10 +22,11 @@ from pseudosim.reconstruction.pipeline import reconstruct
 from pseudosim.reconstruction.quality import psnr
 from pseudosim.reconstruction.rigid import poses_at, twist, upright
 from pseudosim.reconstruction.settings import PRESETS
-from pseudosim.reconstruction.sheets import ASIDE_M, contact_sheet, jpeg, labelled
+from pseudosim.reconstruction.sheets import ASIDE_M, contact_sheet, labelled
 from pseudosim.reconstruction.stretches import stretch_of
 from pseudosim.reconstruction.studio import Studio
-from pseudosim.reconstruction.training import own_threads
+from pseudosim.reconstruction.threads import own_threads
+from pseudosim.scene.images import jpeg
 from pseudosim.scene.poses import to_world
 
 PAIR_US = 1_000_000  # relative pose errors are taken over this time

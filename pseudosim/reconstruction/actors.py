@@ -65,7 +65,7 @@ def moving_actors(log: Log, footage: Footage, ego: Floats) -> Actors:
 
 def between(times: np.ndarray, known_times: np.ndarray, known: Floats) -> Floats:
     """Linear in the first axis of `known`, and carried on beyond its ends."""
-    before = np.clip(np.searchsorted(known_times, times) - 1, 0, len(known) - 2)
+    before = known_times[1:-1].searchsorted(times)
     share = (times - known_times[before]) / (known_times[before + 1] - known_times[before])
     return known[before] + ((known[before + 1] - known[before]).T * share).T
 

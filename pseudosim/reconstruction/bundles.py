@@ -7,9 +7,9 @@ import numpy as np
 
 from pseudosim.files import write_whole
 from pseudosim.reconstruction.settings import Gate
-from pseudosim.reconstruction.sheets import jpeg
 from pseudosim.reconstruction.studio import Moment, Studio
-from pseudosim.reconstruction.training import own_threads
+from pseudosim.reconstruction.threads import own_threads
+from pseudosim.scene.images import jpeg
 from pseudosim.scene.lights import Light
 from pseudosim.scene.scene import HISTORY, NOW, Scene
 from pseudosim.scene.sensors import Views

@@ -36,7 +36,10 @@ def check_sensors(footage: Footage) -> None:
             commonest = Counter(photo.fault for photo in faulty).most_common(1)[0][0]
             example = next(photo for photo in faulty if photo.fault == commonest)
             reason = f"{commonest}: {len(faulty)} of {len(photos)} images of {lens.camera.name} are faulty"
-            raise Unusable(reason, None if example.picture is None else example.path)
+            raise Unusable(
+                f"{reason}. {example.detail}" if example.detail else reason,
+                None if example.picture is None else example.path,
+            )
 
 
 def _mark(photos: list[Photo], lens: Lens, driven: np.ndarray) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pseudosim.reconstruction.lenses import Picture
+from pseudosim.scene.images import Picture
 
 GRID = 8
 

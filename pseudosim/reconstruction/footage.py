@@ -1,17 +1,20 @@
 """What the sensors recorded along a stretch, read into memory. Positions are relative to `origin`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pseudosim.errors import InputError
+from pseudosim.reconstruction.bodywork import outline_in
 from pseudosim.reconstruction.faults import Unusable
-from pseudosim.reconstruction.lenses import Lens, Picture
+from pseudosim.reconstruction.lenses import Lens
+from pseudosim.reconstruction.limits import MOST_POINTS, check_size
 from pseudosim.reconstruction.rigid import poses_at, twist
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.stretches import MARGIN_US, Stretch, recording_of
 from pseudosim.scene.arrays import Bools, Floats, Ints
+from pseudosim.scene.images import Picture, read_image
 from pseudosim.scene.log import Log
 from pseudosim.scene.sensors import Captures, Recording
 from pseudosim.threads import spread
@@ -20,6 +23,7 @@ MIN_FRAMES = 6
 POSE_REACH_US = 250_000  # how far beyond its ends the pose track is carried on
 STANDING_M_PER_S = 2.0  # a second of standing counts as this much driving when frames are spaced out
 LIDAR_RANGE_M = 120.0
+FASTEST_M_PER_S = 100.0
 
 
 @dataclass(eq=False)
@@ -32,6 +36,7 @@ class Photo:
     path: Path | None
     picture: Picture | None = None  # undistorted
     fault: str | None = None  # a faulty photo is not trained on
+    detail: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +63,9 @@ def read_footage(log: Log, stretch: Stretch, settings: Settings) -> Footage:
     chosen = _frames(recording, stretch, settings.frames)
     times = recording.sweeps.times_us[chosen]
     ego = poses_at(times, recording.pose_times_us, recording.ego_to_world)
+    if (np.linalg.norm(np.diff(ego[:, :3, 3], axis=0), axis=1) > FASTEST_M_PER_S * np.diff(times) * 1e-6).any():
+        raise Unusable(f"bad poses: the ego jumps at over {FASTEST_M_PER_S:g} m/s")
+    check_size(recording.rig, len(chosen), len(chosen) * len(_sweep(log, recording, chosen[0])), settings)
     lenses = tuple(Lens(camera, settings.pixels) for camera in recording.rig.cameras)
     by_camera = [_photos(recording, stretch, camera, chosen, ego) for camera in range(len(lenses))]
     photos = [photo for frame in zip(*by_camera, strict=True) for photo in frame]
@@ -65,17 +73,28 @@ def read_footage(log: Log, stretch: Stretch, settings: Settings) -> Footage:
     def decode(first: int, stop: int) -> None:
         for photo in photos[first:stop]:
             if photo.path is not None:
+                lens = lenses[photo.camera]
                 try:
-                    photo.picture = lenses[photo.camera].undistorted(lenses[photo.camera].read(photo.path))
-                except OSError as error:
-                    photo.fault = f"missing or unreadable frames ({error})"
+                    photo.picture = lens.undistorted(read_image(photo.path, lens.camera))
+                except InputError as error:
+                    photo.fault, photo.detail = "missing or unreadable frames", str(error)
 
     spread(decode, len(photos), 32)
     origin = ego[:, :3, 3].mean(0)
     ego[:, :3, 3] -= origin
     every = min(settings.held_out_every, len(times) - 1)
     sweeps = [_sweep(log, recording, index) for index in chosen]
-    return Footage(origin, lenses, times, ego, np.arange(len(times)) % every == every // 2, sweeps, photos)
+    footage = Footage(origin, lenses, times, ego, np.arange(len(times)) % every == every // 2, sweeps, photos)
+    return replace(footage, lenses=tuple(_masked(footage, camera, settings) for camera in range(len(lenses))))
+
+
+def _masked(footage: Footage, camera: int, settings: Settings) -> Lens:
+    lens, photos = footage.lenses[camera], [photo for photo in footage.training if photo.camera == camera]
+    if lens.camera.ego_mask:
+        return lens
+    driven_m = np.r_[0, np.linalg.norm(np.diff(footage.ego[:, :3, 3], axis=0), axis=1).cumsum()]
+    pictures, frames = [np.asarray(photo.picture) for photo in photos], [photo.frame for photo in photos]
+    return Lens(lens.camera, settings.pixels, outline_in(pictures, driven_m[frames], lens))
 
 
 def _frames(recording: Recording, stretch: Stretch, limit: int) -> Ints:
@@ -132,6 +151,8 @@ def _sweep(log: Log, recording: Recording, index: int) -> np.ndarray:
         points = recording.read_sweep(recording.sweeps.paths[index])
     except (OSError, InputError):
         return np.empty((0, 3), np.float32)
+    if len(points) > MOST_POINTS:  # at random, as a stride could keep only some of the lasers
+        points = np.random.default_rng(0).choice(points, MOST_POINTS, replace=False)
     car = log.vehicle
     own = (np.abs(points[:, 0] - car.centre) < car.length / 2 + 0.3) & (np.abs(points[:, 1]) < car.width / 2 + 0.2)
     return points[~own & (np.linalg.norm(points, axis=1) < LIDAR_RANGE_M)]

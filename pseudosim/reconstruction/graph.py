@@ -30,8 +30,9 @@ class SceneGraph:
     def camera(self, photo: Photo) -> Floats:
         return self.ego[photo.frame] @ self.seat(photo)
 
-    def actors_at(self, time_us: float) -> Floats:
-        return between(np.array([time_us]), self.times_us, self.actors.pose.swapaxes(0, 1))[0]
+    def actors_at(self, time_us: float | Floats) -> Floats:
+        """(A, 4), or that for each of several times."""
+        return between(np.asarray(time_us), self.times_us, self.actors.pose.swapaxes(0, 1))
 
     def actors_in(self, photo: Photo) -> Floats:
         return self.actors_at(photo.time_us + self.lag_s[photo.camera] * 1e6)
@@ -63,7 +64,11 @@ class SceneGraph:
         return points, owners(self.actors, frame, self.times_us[frame], points)
 
 
-def shot_of(pinhole: Pinhole, camera: Floats, actors: Floats, present: Bools) -> Shot:
-    """`camera` is its pose in the world, and `actors` are (A, 4)."""
+def nodes_seen_from(camera: Floats, actors: Floats, present: Bools) -> tuple[Floats, Bools]:
+    """Each node's pose in camera axes, and whether it is there. `camera` is in the world; `actors` are (A, 4)."""
     to_world = upright(np.vstack([np.zeros((FIRST_ACTOR, 4)), actors]))
-    return Shot(pinhole, np.linalg.inv(camera) @ to_world, np.concatenate([np.ones(FIRST_ACTOR, bool), present]))
+    return np.linalg.inv(camera) @ to_world, np.concatenate([np.ones(FIRST_ACTOR, bool), present])
+
+
+def shot_of(pinhole: Pinhole, camera: Floats, actors: Floats, present: Bools) -> Shot:
+    return Shot(pinhole, *nodes_seen_from(camera, actors, present))

@@ -2,25 +2,24 @@
 
 import math
 from functools import cached_property
-from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from pseudosim.reconstruction.faults import Unusable
 from pseudosim.reconstruction.rasterisers.base import Pinhole
 from pseudosim.scene.arrays import Bools, Floats
+from pseudosim.scene.images import Picture
 from pseudosim.scene.sensors import Camera
 
-Picture = NDArray[np.uint8]  # (height, width, 3) RGB
 WIDEST = 1.6  # how far the undistorted image may outgrow the camera's
 
 
 class Lens:
-    def __init__(self, camera: Camera, pixels: int) -> None:
-        self.camera = camera
+    def __init__(self, camera: Camera, pixels: int, outline: Floats | None = None) -> None:
+        """`outline`, from `bodywork`, stands in for a mask."""
+        self.camera, self.outline = camera, outline
         factor = math.ceil(math.sqrt(camera.width * camera.height / pixels))
         self._size = width, height = round(camera.width / factor), round(camera.height / factor)
         (fx, _, cx), (_, fy, cy) = camera.intrinsics[:2].tolist()
@@ -62,6 +61,10 @@ class Lens:
     def body(self) -> Bools:
         """Where the ego shows in the camera's own images."""
         size = self.camera.width, self.camera.height
+        if self.outline is not None:
+            width, height = self.pinhole[4:]
+            tops = cv2.resize(self.outline[None], (width, 1)) * height
+            return self.distorted((np.arange(height)[:, None] + 0.5 > tops) * np.uint8(255)) > 127
         if self.camera.ego_mask is None:
             return np.zeros(size[::-1], bool)
         try:
@@ -78,13 +81,6 @@ class Lens:
             np.gradient(self._from_camera[..., 1], axis=0) > 0
         )
         return inside & (self.undistorted(self.body.astype(np.uint8) * 255) < 8)
-
-    def read(self, path: Path) -> Picture:
-        """Raises `OSError` for a file that is missing, cut short or of another size than the calibration's."""
-        with Image.open(path) as image:
-            if image.size != (self.camera.width, self.camera.height):
-                raise OSError(f"{path} is {image.width}×{image.height}, not {self.camera.width}×{self.camera.height}")
-            return np.asarray(image.convert("RGB"))
 
     def undistorted(self, picture: Picture) -> Picture:
         small = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)

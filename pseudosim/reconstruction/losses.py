@@ -56,8 +56,10 @@ def blurred(planes: Tensor) -> Tensor:
 
 
 def convolved(planes: Tensor) -> Tensor:
-    window = torch.from_numpy(WINDOW).to(planes)[None, None]
-    return torch.conv2d(torch.conv2d(planes[:, None], window, padding=(5, 0)), window.mT, padding=(0, 5))[:, 0]
+    """A group per plane keeps this from cuDNN, whose TF32 would drown SSIM's variances in rounding."""
+    window = torch.from_numpy(WINDOW).to(planes).repeat(len(planes), 1, 1, 1)
+    down = torch.conv2d(planes[None], window, padding=(5, 0), groups=len(planes))
+    return torch.conv2d(down, window.mT, padding=(0, 5), groups=len(planes))[0]
 
 
 def similarity(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

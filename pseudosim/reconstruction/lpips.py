@@ -14,8 +14,8 @@ import torch
 from safetensors import safe_open
 from torch.nn import functional
 
-from pseudosim.reconstruction.lenses import Picture
 from pseudosim.scene.arrays import Bools
+from pseudosim.scene.images import Picture
 
 HUB_MODEL = "timm/vgg16.tv_in1k"
 STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # the convolutions' places in `features`

@@ -30,6 +30,7 @@ class Reconstruction:
     held_out: Bools  # (F,)
     cameras: list[str]
     pixels: int  # as in `Settings`
+    outlines: dict[str, Floats]  # of the ego's body, for the cameras in which it was found rather than given
     quality: Quality
     seconds: float
 
@@ -40,13 +41,14 @@ class Reconstruction:
             "actors": vars(self.graph.actors),
             "exposure": vars(self.exposure),
             "ground": vars(self.ground),
+            "outlines": self.outlines,
             "drive": vars(self),
         }
         arrays = {
             f"{part}.{name}": value
             for part, fields in parts.items()
             for name, value in fields.items()
-            if isinstance(value, np.ndarray) and name != "ids"
+            if isinstance(value, np.ndarray) and (part, name) != ("actors", "ids")
         }
         facts = {"cameras": self.cameras, "pixels": self.pixels, "seconds": self.seconds}
         write_arrays(path, arrays, facts | {"actors": self.graph.actors.ids.tolist(), "quality": asdict(self.quality)})
@@ -63,6 +65,7 @@ class Reconstruction:
             graph=SceneGraph(**part("graph"), actors=Actors(np.array(facts["actors"], str), **part("actors"))),
             exposure=Exposure(**part("exposure")),
             ground=Ground(**part("ground")),
+            outlines=part("outlines"),
             quality=Quality(**facts["quality"]),
             **part("drive"),
             **{name: facts[name] for name in ("cameras", "pixels", "seconds")},

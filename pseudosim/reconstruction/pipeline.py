@@ -12,7 +12,6 @@ from pseudosim.reconstruction.faults import Unusable
 from pseudosim.reconstruction.footage import Footage, read_footage
 from pseudosim.reconstruction.gaussians import Gaussians, packed
 from pseudosim.reconstruction.graph import SceneGraph
-from pseudosim.reconstruction.lenses import Picture
 from pseudosim.reconstruction.lpips import load_lpips
 from pseudosim.reconstruction.model import Reconstruction
 from pseudosim.reconstruction.poses import posed
@@ -24,8 +23,10 @@ from pseudosim.reconstruction.seeds import seeds
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.sightings import closest_sightings, coloured
 from pseudosim.reconstruction.stretches import Stretch
-from pseudosim.reconstruction.training import Trainer, own_threads
+from pseudosim.reconstruction.threads import own_threads
+from pseudosim.reconstruction.training import Trainer
 from pseudosim.scene.arrays import Bools
+from pseudosim.scene.images import Picture
 from pseudosim.scene.log import Log
 
 
@@ -66,6 +67,7 @@ def reconstruct(
         held_out=footage.held_out,
         cameras=[lens.camera.name for lens in footage.lenses],
         pixels=settings.pixels,
+        outlines={lens.camera.name: lens.outline for lens in footage.lenses if lens.outline is not None},
         quality=measured(held_out_views(footage, gaussians, graph, exposure, rasteriser), lpips),
         seconds=time.perf_counter() - began,
     )

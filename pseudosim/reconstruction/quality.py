@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pseudosim.reconstruction.lenses import Picture
 from pseudosim.reconstruction.losses import similarity
 from pseudosim.reconstruction.lpips import Lpips
 from pseudosim.reconstruction.settings import Gate
 from pseudosim.scene.arrays import Bools
+from pseudosim.scene.images import Picture
 
 LPIPS_IMAGES = 12  # the network costs a CPU about a second each
 

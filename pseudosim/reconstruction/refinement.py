@@ -8,7 +8,7 @@ from pseudosim.reconstruction.exposure import Exposure
 from pseudosim.reconstruction.footage import Footage, Photo
 from pseudosim.reconstruction.graph import FIRST_ACTOR, SceneGraph, shot_of
 from pseudosim.reconstruction.rasterisers.base import Pinhole, Shot
-from pseudosim.reconstruction.rigid import adjoint, motion
+from pseudosim.reconstruction.rigid import adjoint, cross, motion
 from pseudosim.scene.arrays import Floats
 
 RATES = {
@@ -37,6 +37,7 @@ class Refinement:
         starts = {name: np.zeros(shape) for name, shape in shapes.items()} | vars(exposure)
         self.state = {name: np.stack([start, 0 * start, 0 * start]) for name, start in starts.items()}
         self._graph, self._poses = graph, poses
+        self._seats: dict[Photo, tuple[Floats, Floats]] = {}
 
     @property
     def exposure(self) -> Exposure:
@@ -45,21 +46,28 @@ class Refinement:
     def _time_us(self, photo: Photo) -> float:
         return photo.time_us + (self._graph.lag_s[photo.camera] + self.state["lag"][0, photo.camera]) * 1e6
 
+    def _seat(self, photo: Photo) -> tuple[Floats, Floats]:
+        """And what turns a derivative by the camera's pose into one by the ego's. Kept, as this holds the GIL."""
+        if photo not in self._seats:
+            seat = self._graph.seat(photo)
+            self._seats[photo] = seat, adjoint(np.linalg.inv(seat))
+        return self._seats[photo]
+
     def shot(self, photo: Photo, pinhole: Pinhole) -> Shot:
         graph, state = self._graph, self.state
         ego, mount = motion(np.array([state["ego"][0, photo.frame], state["mounts"][0, photo.camera]]))
-        camera = graph.ego[photo.frame] @ ego @ graph.seat(photo) @ mount
+        camera = graph.ego[photo.frame] @ ego @ self._seat(photo)[0] @ mount
         actors = graph.actors_at(self._time_us(photo)) + state["actors"][0, photo.frame]
         return shot_of(pinhole, camera, actors, graph.actors.present(graph.times_us[photo.frame]))
 
     def slopes(self, photo: Photo, shot: Shot, twists: Floats, d_grid: Floats) -> list[tuple[str, tuple, Floats]]:
         """Per name, which of its corrections the photo bears on, and the loss's derivative by them."""
         graph, frame, camera = self._graph, photo.frame, photo.camera
-        to_camera, (torque, force) = shot.to_camera[FIRST_ACTOR:], np.split(twists[FIRST_ACTOR:], 2, axis=1)
-        axes = shot.to_camera[0, :3, :3]
-        by_actors = np.column_stack([force @ axes, (torque - np.cross(to_camera[:, :3, 3], force)) @ axes[:, 2]])
-        time_us = self._time_us(photo)
-        rates = (graph.actors_at(time_us + 5e4) - graph.actors_at(time_us - 5e4)) / 0.1
+        places, axes = shot.to_camera[FIRST_ACTOR:, :3, 3], shot.to_camera[0, :3, :3]
+        torque, force = twists[FIRST_ACTOR:, :3], twists[FIRST_ACTOR:, 3:]
+        by_actors = np.column_stack([force @ axes, (torque - cross(places, force)) @ axes[:, 2]])
+        after, before = graph.actors_at(self._time_us(photo) + np.array([5e4, -5e4]))
+        rates = (after - before) / 0.1
         slopes = [
             ("actors", (frame,), by_actors),
             ("lag", (camera, None), (by_actors * rates).sum()),
@@ -69,7 +77,7 @@ class Refinement:
         ]
         if self._poses:
             by_camera = -twists[:FIRST_ACTOR].sum(0)  # actors have their own poses to correct
-            by_ego = by_camera @ adjoint(np.linalg.inv(graph.seat(photo)))
+            by_ego = by_camera @ self._seat(photo)[1]
             slopes += [("ego", (frame,), by_ego), ("mounts", (camera,), by_camera)]
         return slopes
 

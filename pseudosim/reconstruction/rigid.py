@@ -51,7 +51,14 @@ def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def skew(vectors: Floats) -> Floats:
     """(..., 3, 3) matrices that take the cross product with these vectors."""
-    return np.cross(np.eye(3), vectors[..., None, :])
+    matrices = np.zeros((*vectors.shape, 3))
+    matrices[..., [2, 0, 1], [1, 2, 0]], matrices[..., [1, 2, 0], [2, 0, 1]] = vectors, -vectors
+    return matrices
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """Of (N, 3) vectors, without the 30 µs that `np.cross` spends on its axes."""
+    return a[:, [1, 2, 0]] * b[:, [2, 0, 1]] - a[:, [2, 0, 1]] * b[:, [1, 2, 0]]
 
 
 def adjoint(matrices: np.ndarray) -> Floats:

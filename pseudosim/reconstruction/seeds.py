@@ -13,6 +13,7 @@ from pseudosim.reconstruction.rigid import moved, quaternions, upright
 from pseudosim.reconstruction.sky import carved
 from pseudosim.reconstruction.stereo import stereo_points
 from pseudosim.scene.arrays import Floats
+from pseudosim.threads import available
 
 SHARES = {WORLD: 0.32, GROUND: 0.14, SKY: 0.02, FIRST_ACTOR: 0.05}  # of the budget; the rest is left to grow
 CLOSE_M = 6.0  # nothing is resolved more finely than from this distance
@@ -23,7 +24,7 @@ CORE = 0.8  # of an actor's box
 KERB_M = 0.15  # returns up to this height belong to the ground
 
 
-class Path:
+class DrivenPath:
     """The line that the ego drove."""
 
     def __init__(self, ego: Floats) -> None:
@@ -33,11 +34,11 @@ class Path:
         self._tree = KDTree(self.points[::4], leafsize=4)
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        return np.maximum(self._tree.query(points, eps=0.05)[0], CLOSE_M)
+        return np.maximum(self._tree.query(points, eps=0.05, workers=available())[0], CLOSE_M)
 
 
 def seeds(footage: Footage, graph: SceneGraph, budget: int) -> tuple[Gaussians, Ground]:
-    path, frames = Path(graph.ego), np.flatnonzero(~footage.held_out).tolist()
+    path, frames = DrivenPath(graph.ego), np.flatnonzero(~footage.held_out).tolist()
     sweeps = [graph.sweep(footage, frame) for frame in frames]
     still = np.concatenate([points[owner < 0] for points, owner in sweeps])
     ground = fit_ground(still, path.points)
@@ -79,12 +80,12 @@ def _thinned(points: np.ndarray, size: np.ndarray | float) -> np.ndarray:
     )
 
 
-def _coarseness(path: Path, points: np.ndarray) -> np.ndarray:
+def _coarseness(path: DrivenPath, points: np.ndarray) -> np.ndarray:
     """The distance from the path, rounded to a power of √2."""
     return 2 ** (np.rint(2 * np.log2(path.distance(points))) / 2)
 
 
-def _beyond(lidar: np.ndarray, by_photo: list[np.ndarray], ground: Ground, path: Path) -> np.ndarray:
+def _beyond(lidar: np.ndarray, by_photo: list[np.ndarray], ground: Ground, path: DrivenPath) -> np.ndarray:
     """The stereo points that several photos agree on, away from the LiDAR's."""
     points = np.concatenate([np.empty((0, 3), np.float32), *by_photo])
     photo = np.repeat(np.arange(len(by_photo)), [len(found) for found in by_photo])
@@ -93,10 +94,12 @@ def _beyond(lidar: np.ndarray, by_photo: list[np.ndarray], ground: Ground, path:
     votes = np.bincount(np.unique(voxel * (len(by_photo) + 1) + photo) // (len(by_photo) + 1))
     kept = (votes[voxel] >= VOTES) & (points[:, 2] > ground.height(points) + 2.5)
     points, coarseness = points[kept], coarseness[kept]
-    return points[KDTree(lidar).query(points, distance_upper_bound=5)[0] > np.minimum(coarseness * 0.04, 4)]
+    return points[
+        KDTree(lidar).query(points, distance_upper_bound=5, workers=available())[0] > np.minimum(coarseness * 0.04, 4)
+    ]
 
 
-def _world(points: np.ndarray, path: Path, count: float) -> Gaussians:
+def _world(points: np.ndarray, path: DrivenPath, count: float) -> Gaussians:
     coarseness, grain = _coarseness(path, points), 0.02
     for _ in range(3):
         grain = max(0.008, grain * np.sqrt((_voxels(points, coarseness * grain).max(initial=0) + 1) / count))
@@ -128,7 +131,7 @@ def _fitted(points: np.ndarray, spacing: np.ndarray, node: int) -> Gaussians:
     """Shaped like their neighbourhoods, so flat on walls."""
     if len(points) < 8:
         return Gaussians(np.empty((0, ROWS), np.float32), np.empty(0, np.int32))
-    around = points[KDTree(points).query(points, 8)[1]]
+    around = points[KDTree(points).query(points, 8, workers=available())[1]]
     around = around - around.mean(1, keepdims=True)
     variances, axes = np.linalg.eigh(around.swapaxes(1, 2) @ around / 8)
     axes[:, :, 0] *= np.linalg.det(axes)[:, None]
@@ -136,7 +139,7 @@ def _fitted(points: np.ndarray, spacing: np.ndarray, node: int) -> Gaussians:
     return _gaussians(points, scales, quaternions(axes), 0.5, node)
 
 
-def _ground(ground: Ground, path: Path, count: float) -> Gaussians:
+def _ground(ground: Ground, path: DrivenPath, count: float) -> Gaussians:
     """A carpet of discs that training cannot lift or tilt."""
 
     def carpet(grain: float) -> np.ndarray:

@@ -5,6 +5,14 @@ from typing import Literal
 
 from pseudosim.errors import InputError
 
+_RANGES = {
+    "pixels": (2000, 9_000_000),
+    "frames": (6, 1000),
+    "steps": (4, 1_000_000),
+    "gaussians": (5000, 20_000_000),
+    "held_out_every": (2, 1000),
+}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -19,10 +27,9 @@ class Settings:
     lpips: bool = True  # measured only where the `lpips` extra is installed
 
     def __post_init__(self) -> None:
-        least = {"pixels": 2000, "frames": 6, "steps": 4, "gaussians": 5000, "held_out_every": 2}
-        for name, value in least.items():
-            if getattr(self, name) < value:
-                raise InputError(f"A reconstruction's {name} must be at least {value}, not {getattr(self, name)}.")
+        for name, (least, most) in _RANGES.items():
+            if not least <= (value := getattr(self, name)) <= most:
+                raise InputError(f"A reconstruction's {name} must be from {least:,} to {most:,}, not {value:,}.")
 
 
 PRESETS = {

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from pseudosim.reconstruction.lenses import Picture
 from pseudosim.reconstruction.rigid import poses_at, upright
 from pseudosim.reconstruction.studio import Studio
+from pseudosim.scene.images import Picture, front_camera, jpeg
 from pseudosim.scene.sensors import Views
 
 ASIDE_M = 2.0
@@ -16,7 +16,8 @@ ROWS = {"rendered": 0.0, f"{ASIDE_M:g} m left": ASIDE_M, f"{ASIDE_M:g} m right":
 
 
 def contact_sheet(studio: Studio, time_us: int, height: int = 180) -> Picture:
-    """Each camera as recorded, as rendered and from either side, at the held-out frame nearest to this time."""
+    """Each camera as recorded, as rendered and from either side, at the held-out frame nearest to this time. A red
+    line shows where the ego's body was found."""
     reconstruction, graph = studio.reconstruction, studio.reconstruction.graph
     frame = min(np.flatnonzero(reconstruction.held_out), key=lambda frame: abs(graph.times_us[frame] - time_us))
     columns = []
@@ -24,6 +25,9 @@ def contact_sheet(studio: Studio, time_us: int, height: int = 180) -> Picture:
         recorded, taken_us = studio.recorded(camera, int(graph.times_us[frame] - max(graph.lag_s[camera], 0) * 1e6))
         ego = poses_at(np.array([taken_us + int(graph.clock_s[camera] * 1e6)]), graph.times_us, graph.ego)[0]
         moment = studio.logged(reconstruction.logged[frame], int(taken_us + graph.lag_s[camera] * 1e6))
+        if lens.outline is not None:
+            rims, _ = cv2.findContours(lens.body.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+            cv2.drawContours(recorded, rims, -1, (255, 0, 0), 1 + lens.camera.height // height)
         pictures = {f"{lens.camera.name}, recorded": recorded} | {
             label: studio.image(moment._replace(ego=ego @ upright(np.array([0, aside, 0, 0]))), camera)
             for label, aside in ROWS.items()
@@ -44,8 +48,8 @@ def starts_sheet(views: dict[str, Views], across: int = 5) -> Picture:
     """The present image of the camera that looks most nearly ahead, for each of these observations."""
     tiles = []
     for label, view in views.items():
-        ahead = max(view.rig.cameras, key=lambda camera: camera.to_ego[0, 2])
-        tiles.append(labelled(_small(Image.open(str(view.images[ahead.name][-1])), 240), label))
+        ahead = front_camera(view.rig)
+        tiles.append(labelled(_small(Image.open(str(view.images[ahead][-1])), 240), label))
     tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % across)
     return np.vstack([np.hstack(tiles[first : first + across]) for first in range(0, len(tiles), across)])
 
@@ -53,11 +57,6 @@ def starts_sheet(views: dict[str, Views], across: int = 5) -> Picture:
 def _small(image: Image.Image, side: int) -> Picture:
     image.thumbnail((side, side))
     return np.array(image.convert("RGB"))
-
-
-def jpeg(picture: Picture, quality: int = 92) -> bytes:
-    _, content = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return content.tobytes()
 
 
 def thumbnail(picture: Picture) -> bytes:

@@ -7,19 +7,21 @@ point of the logged path, and set down relative to the same point of the refined
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from pseudosim.errors import InputError
 from pseudosim.reconstruction.exposure import developed
 from pseudosim.reconstruction.gaussians import Gaussians, packed
 from pseudosim.reconstruction.graph import shot_of
-from pseudosim.reconstruction.lenses import Lens, Picture, shrunk
+from pseudosim.reconstruction.lenses import Lens, shrunk
 from pseudosim.reconstruction.model import Reconstruction
 from pseudosim.reconstruction.rasterisers.base import COLOUR, Packs, Rasteriser
 from pseudosim.reconstruction.rasterisers.choice import best_rasteriser
 from pseudosim.reconstruction.rigid import heading, upright
 from pseudosim.reconstruction.stretches import recording_of
 from pseudosim.scene.arrays import Bools, Floats
+from pseudosim.scene.images import Picture, read_image
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_local
 from pseudosim.scene.scene import Scene
@@ -45,7 +47,10 @@ class Studio:
         self.recording = recording_of(log)
         if [camera.name for camera in self.recording.rig.cameras] != reconstruction.cameras:
             raise InputError(f"Log {log.name} has other cameras than the reconstruction was made with.")
-        self.lenses = [Lens(camera, reconstruction.pixels) for camera in self.recording.rig.cameras]
+        self.lenses = [
+            Lens(camera, reconstruction.pixels, reconstruction.outlines.get(camera.name))
+            for camera in self.recording.rig.cameras
+        ]
         self._packs, _ = packed(reconstruction.gaussians, self.rasteriser.device)
         self._bodies: dict[int, Picture] = {}
 
@@ -92,8 +97,8 @@ class Studio:
         """In the camera's own size and lens, with the ego's body from a recorded image."""
         lens = self.lenses[camera]
         picture = lens.distorted(self.undistorted(moment, camera, slot))
-        if lens.camera.ego_mask is not None:
-            np.copyto(picture, self._body(camera), where=lens.body[..., None])
+        if lens.body.any():
+            cv2.copyTo(self._body(camera), lens.body.view(np.uint8), picture)
         return picture
 
     def recorded(self, camera: int, time_us: int) -> tuple[Picture, int]:
@@ -101,8 +106,8 @@ class Studio:
         captures = self.recording.images[self.lenses[camera].camera.name]
         for index in np.argsort(np.abs(captures.times_us - time_us)):
             try:
-                return self.lenses[camera].read(captures.paths[index]), int(captures.times_us[index])
-            except OSError:
+                return read_image(captures.paths[index], self.lenses[camera].camera), int(captures.times_us[index])
+            except InputError:
                 continue
         raise InputError(f"No image of {self.lenses[camera].camera.name} in log {self.log.name} can be read.")
 

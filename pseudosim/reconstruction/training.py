@@ -1,11 +1,9 @@
 """Fit the Gaussians to the training photos, with either rasteriser."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 import xxhash
@@ -31,8 +29,7 @@ from pseudosim.reconstruction.rasterisers.base import (
     Rasteriser,
 )
 from pseudosim.reconstruction.refinement import Refinement
-from pseudosim.reconstruction.seeds import CLOSE_M, SKY_M
-from pseudosim.reconstruction.seeds import Path as DrivenPath
+from pseudosim.reconstruction.seeds import CLOSE_M, SKY_M, DrivenPath
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.storage import read_arrays, write_arrays
 
@@ -60,19 +57,6 @@ def rules(graph: SceneGraph, progress: float) -> np.ndarray:
     lowest[FIRST_ACTOR:, :LOG_SCALE], highest[FIRST_ACTOR:, :LOG_SCALE] = -reach, reach
     highest[FIRST_ACTOR:, LOG_SCALE:QUATERNION] = np.log(reach.max(1, keepdims=True) / 8)
     return table
-
-
-@contextmanager
-def own_threads() -> Iterator[None]:
-    """Keep torch's and OpenCV's pools out of the way of ours, which also makes sums repeatable."""
-    before = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before[0])
-        cv2.setNumThreads(before[1])
 
 
 class Trainer:

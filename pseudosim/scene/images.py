@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pseudosim.errors import InputError
-from pseudosim.scene.sensors import Camera
+from pseudosim.scene.sensors import Camera, SensorRig
 
 Picture: TypeAlias = NDArray[np.uint8]  # (height, width, 3) RGB
+
+
+def front_camera(rig: SensorRig) -> str:
+    """The one that looks most nearly ahead."""
+    return max(rig.cameras, key=lambda camera: camera.to_ego[0, 2]).name
 
 
 def read_image(path: Path, camera: Camera) -> Picture:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim.reconstruction.faults import Unusable
+from pseudosim.scene.images import jpeg
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.stages.base import WHOLE, Inputs, Result, SceneState, Stage, settings_digest
 from pseudosim_assets.stages.pages import picture
@@ -90,7 +91,7 @@ def _opened(model: Path, log: "Log") -> "Studio":
 def _made(folder: Path, checkpoint: Path, work: "Workbench", stretch: "Stretch", settings: "Settings") -> "Studio":
     """The sheet is written last, so it marks a whole folder."""
     from pseudosim.reconstruction.pipeline import reconstruct
-    from pseudosim.reconstruction.sheets import contact_sheet, jpeg
+    from pseudosim.reconstruction.sheets import contact_sheet
 
     def show(phase: str, done: int, total: int) -> None:
         if phase == "training":

@@ -1,10 +1,10 @@
 from dataclasses import replace
-from io import BytesIO
 
 import cv2
 import numpy as np
 import pytest
-from plyfile import PlyData
+import torch
+from gsplat.cuda._torch_impl import _spherical_harmonics
 
 import pseudosim
 from pseudosim.datasets.town.truth import Actors, Truth
@@ -12,16 +12,18 @@ from pseudosim.errors import InputError
 from pseudosim.reconstruction.adjustment import adjusted
 from pseudosim.reconstruction.bundles import rejection, render_bundle, shares_seen, unshown_lights
 from pseudosim.reconstruction.footage import read_footage
-from pseudosim.reconstruction.graph import FIRST_ACTOR, GROUND
+from pseudosim.reconstruction.gaussians import packed
+from pseudosim.reconstruction.graph import FIRST_ACTOR, GROUND, shot_of
 from pseudosim.reconstruction.model import Reconstruction
 from pseudosim.reconstruction.pipeline import reconstruct
-from pseudosim.reconstruction.ply import as_ply
+from pseudosim.reconstruction.ply import VIEWPOINT, as_ply
 from pseudosim.reconstruction.poses import posed
 from pseudosim.reconstruction.quality import psnr
+from pseudosim.reconstruction.rasterisers.base import Pinhole
 from pseudosim.reconstruction.rasterisers.cpu import CpuRasteriser
 from pseudosim.reconstruction.rasterisers.cuda import GsplatRasteriser
 from pseudosim.reconstruction.registration import lidar_links
-from pseudosim.reconstruction.rigid import motion, twist, upright
+from pseudosim.reconstruction.rigid import motion, poses_at, twist, upright
 from pseudosim.reconstruction.settings import PRESETS, Gate, Settings
 from pseudosim.reconstruction.sky import sky_in
 from pseudosim.reconstruction.stretches import stretch_of
@@ -175,17 +177,56 @@ def test_a_light_that_changed_is_declared(studio, log, scene):
     assert unshown_lights(filmed, green) == [log.road.lanes.ids[lane]]
 
 
-def test_ply_follows_the_splatting_layout(studio, scene):
-    model = studio.reconstruction
-    vertices = PlyData.read(BytesIO(as_ply(model, int(scene.times_us[NOW]))))["vertex"]
-    first = model.gaussians.values[0]
-    x, y, z = direction = np.array([0.6, 0.0, 0.8])
-    for channel in range(3):
-        rest = [vertices[f"f_rest_{15 * channel + index}"][0] for index in range(3)]
-        colour = 0.5 + 0.28209479 * vertices[f"f_dc_{channel}"][0] + 0.48860251 * np.dot(rest, [-y, z, -x])
-        assert colour == pytest.approx(first[11 + channel] + first[14 + channel :: 3] @ direction, abs=1e-5)
-    assert [vertices[name][0] for name in ("x", "scale_1", "opacity")] == pytest.approx(first[[0, 4, 10]])
-    assert (model.gaussians.node < FIRST_ACTOR).sum() < vertices.count <= SMALL.gaussians
+def test_ply_has_the_original_layout_and_shows_the_street_as_the_ego_saw_it(studio, scene):
+    time_us, graph = int(scene.times_us[NOW]), studio.reconstruction.graph
+    content = as_ply(studio.reconstruction, time_us)
+    names = ["x", "y", "z", "nx", "ny", "nz", "f_dc_0", "f_dc_1", "f_dc_2", *(f"f_rest_{n}" for n in range(45))]
+    names += ["opacity", "scale_0", "scale_1", "scale_2", "rot_0", "rot_1", "rot_2", "rot_3"]
+    header, _, body = content.partition(b"end_header\n")
+    rows = torch.tensor(np.frombuffer(body, "<f4")).view(-1, len(names))
+    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rows)}"]
+    assert header.decode().splitlines() == lines + [f"property float {name}" for name in names]
+
+    means, _, base, rest, logits, scales, turns = rows.split([3, 3, 3, 45, 1, 3, 4], 1)
+    harmonics = torch.cat([base[:, None], rest.view(-1, 3, 15).mT], 1)
+    colours = (_spherical_harmonics(3, means, harmonics) + 0.5).clamp_min(0)
+    splats = means, turns, scales.exp(), logits[:, 0].sigmoid(), colours
+    camera = torch.eye(4)[None], torch.tensor([[[40.0, 0, 32], [0, 40, 16], [0, 0, 1]]]), 64, 32
+    theirs = reference.rasterization(*splats, *camera, 0.3, 0.3, False, True, "antialiased", count_pulls=False)[0]
+    pose = poses_at(np.array([time_us]), graph.times_us, graph.ego)[0] @ VIEWPOINT
+    shot = shot_of(Pinhole(40, 40, 32, 16, 64, 32), pose, graph.actors_at(time_us), graph.actors.present(time_us))
+    ours = CpuRasteriser().draw(packed(studio.reconstruction.gaussians, "cpu")[0], shot).image
+    assert (ours[:3] - theirs[0].permute(2, 0, 1)).abs().mean() < 1e-3
+    assert ours[3, -1].mean() > 10 * ours[3, 0, 32]  # the road is below and near, the sky above and far
+
+
+def test_a_body_without_a_mask_is_found_kept_out_of_the_street_and_pasted_in(log, stretch, scene, tmp_path):
+    rows, columns = np.indices((108, 192))
+    bonnet, captures = np.hypot((columns - 96) / 3, rows - 112) < 28, log.recording.images["cam_f0"]
+    paths = tuple(tmp_path / f"{path.stem}.png" for path in captures.paths)
+    for source, path in zip(captures.paths, paths, strict=True):
+        cv2.imwrite(str(path), np.where(bonnet[..., None], np.uint8([20, 20, 200]), cv2.imread(str(source))))
+    images = {**log.recording.images, "cam_f0": replace(captures, paths=paths)}
+    log = replace(log, recording=replace(log.recording, images=images))
+    reconstruct(log, stretch, replace(BRIEF, frames=16)).save(tmp_path / "model.safetensors")
+    studio = Studio(Reconstruction.load(tmp_path / "model.safetensors"), log)
+    body, moment = studio.lenses[0].body, studio.moment(shifted(scene, 0, 1), NOW)
+    assert list(studio.reconstruction.outlines) == ["cam_f0"]
+    assert body[bonnet].mean() > 0.98 and bonnet[body].mean() > 0.7
+    pasted, street = studio.image(moment, 0), studio.lenses[0].distorted(studio.undistorted(moment, 0))
+    assert np.median(pasted[bonnet], 0).tolist() == [200, 20, 20] and np.ptp(np.median(street[bonnet], 0)) < 30
+
+
+def test_a_parked_ego_reconstructs(log, stretch):
+    def held(captures):
+        return replace(captures, paths=captures.paths[:1] * len(captures.paths))
+
+    recording = log.recording
+    images = {name: held(captures) for name, captures in recording.images.items()}
+    poses = np.repeat(recording.ego_to_world[:1], len(recording.ego_to_world), 0)
+    parked = replace(recording, ego_to_world=poses, images=images, sweeps=held(recording.sweeps))
+    model = reconstruct(replace(log, recording=parked), stretch, replace(BRIEF, adjust=True))
+    assert model.quality.reason(Gate()) is None and not model.outlines
 
 
 def test_a_resumed_run_on_other_threads_gives_the_same_gaussians(log, stretch, tmp_path):

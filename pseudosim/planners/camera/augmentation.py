@@ -7,10 +7,11 @@ import numpy as np
 
 from pseudosim.planners.birds_eye import CELL_M, WINDOW
 from pseudosim.planners.camera.examples import WIDE_WINDOW, Examples
-from pseudosim.planners.camera.panorama import WIDE_COLUMNS, Picture, pixels_of, seen_points
+from pseudosim.planners.camera.panorama import WIDE_COLUMNS, pixels_of, seen_points
 from pseudosim.planners.camera.recipes import CameraRecipe
 from pseudosim.planners.camera.senses import AX, AY, LEFT, MIRRORED, RIGHT, VX, VY
 from pseudosim.planners.learned.augmentation import recover
+from pseudosim.scene.images import Picture
 from pseudosim.scene.poses import rotate
 
 _MOVED = 0.6  # the share of examples

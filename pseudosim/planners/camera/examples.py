@@ -14,7 +14,7 @@ from pseudosim.datasets.town.generate import write_town
 from pseudosim.datasets.town.settings import SensorSettings
 from pseudosim.errors import InputError
 from pseudosim.planners.birds_eye import Window, coverage
-from pseudosim.planners.camera.panorama import WIDE_COLUMNS, Picture
+from pseudosim.planners.camera.panorama import WIDE_COLUMNS
 from pseudosim.planners.camera.recipes import LOGIC, CameraRecipe
 from pseudosim.planners.camera.senses import PATH_M, Senses
 from pseudosim.planners.kinematic import ConstantVelocity
@@ -24,6 +24,7 @@ from pseudosim.planners.learned.weights import read_arrays, write_arrays
 from pseudosim.planners.observing import observe
 from pseudosim.processes import across
 from pseudosim.scene.arrays import Bools
+from pseudosim.scene.images import Picture
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_local
 from pseudosim.scene.scene import HISTORY, HORIZON, NOW, is_evenly_spaced

@@ -4,7 +4,6 @@ A pixel's depth is unknown, so it is taken to show the road or else something fa
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -12,9 +11,8 @@ from numpy.typing import NDArray
 
 from pseudosim.errors import InputError
 from pseudosim.scene.arrays import Floats
+from pseudosim.scene.images import Picture
 from pseudosim.scene.sensors import Camera
-
-Picture: TypeAlias = NDArray[np.uint8]
 
 EYE = np.array([1.67, 0.0, 1.52])  # in the ego frame
 ROAD_Z = -0.33

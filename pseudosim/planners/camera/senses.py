@@ -5,8 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from pseudosim.planners.base import Observation
-from pseudosim.planners.camera.panorama import COLUMNS, Picture, Stitchers
+from pseudosim.planners.camera.panorama import COLUMNS, Stitchers
 from pseudosim.planners.learned.atlas import Singles
+from pseudosim.scene.images import Picture
 from pseudosim.scene.scene import NOW, Command
 from pseudosim.scene.sensors import SensorRig
 

@@ -9,16 +9,17 @@ import numpy as np
 
 from pseudosim.datasets.open_format.ego import from_angles
 from pseudosim.datasets.town.truth import Truth
+from pseudosim.errors import InputError
 from pseudosim.evaluation import Case
 from pseudosim.files import write_whole
 from pseudosim.planners.base import Planner
-from pseudosim.reconstruction.lenses import Lens, Picture
+from pseudosim.reconstruction.lenses import Lens
 from pseudosim.reconstruction.lpips import Lpips
 from pseudosim.reconstruction.quality import Quality, measured
 from pseudosim.reconstruction.rigid import heading
-from pseudosim.reconstruction.sheets import jpeg
 from pseudosim.reconstruction.studio import Studio
 from pseudosim.scene.arrays import Floats
+from pseudosim.scene.images import Picture, jpeg, read_image
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_local, to_world
 from pseudosim.scene.scene import HISTORY, NOW, Scene
@@ -84,20 +85,16 @@ def photographed(
     ]
 
 
-def front_camera(rig: SensorRig) -> str:
-    return max(rig.cameras, key=lambda camera: camera.to_ego[0, 2]).name
-
-
 def likeness(rendered: Sequence[Case], real: Sequence[Case], lens: Lens, lpips: Lpips | None) -> Quality | None:
     """Of one camera's present images. None if a real one cannot be read."""
 
     def pictures(cases: Sequence[Case]) -> list[Picture]:
         paths = (case.scene.views and case.scene.views.images[lens.camera.name][NOW] for case in cases)
-        return [lens.read(path) for path in paths if path]
+        return [read_image(path, lens.camera) for path in paths if path]
 
     try:
         pairs = list(zip(pictures(rendered), pictures(real), strict=False))
-    except OSError:
+    except InputError:
         return None
     everywhere = np.ones((lens.camera.height, lens.camera.width), bool)
     return measured([(*pair, everywhere) for pair in pairs], lpips, _LPIPS_IMAGES) if pairs else None

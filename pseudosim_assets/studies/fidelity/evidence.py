@@ -19,6 +19,7 @@ from pseudosim.reconstruction.lpips import load_lpips
 from pseudosim.reconstruction.model import Reconstruction
 from pseudosim.reconstruction.settings import Recipe
 from pseudosim.reconstruction.studio import Studio
+from pseudosim.scene.images import front_camera
 from pseudosim.scene.scene import NOW
 from pseudosim.starts.bank import build_bank
 from pseudosim.studies.fidelity import evidence, images
@@ -126,7 +127,7 @@ def _sittings(
     work: Workbench, studios: Mapping[str, Studio], starts: list[Case], planners: Mapping[str, Examinee], scratch: Path
 ) -> dict[Sitting, list[Case]]:
     rig = studios[FULL].recording.rig
-    needed = {(images.front_camera(rig), NOW)}
+    needed = {(front_camera(rig), NOW)}
     for name, planner in planners.items():
         try:
             needed |= planner.ask(images.needed_by, rig)
@@ -149,7 +150,7 @@ def _sittings(
 
 def _likenesses(sittings: Mapping[Sitting, Sequence[Case]], studio: Studio) -> dict[str, dict[str, Any]]:
     """By pipeline and condition: how well the view ahead was rendered."""
-    lens = studio.lenses[studio.reconstruction.cameras.index(images.front_camera(studio.recording.rig))]
+    lens = studio.lenses[studio.reconstruction.cameras.index(front_camera(studio.recording.rig))]
     lpips, found = load_lpips(studio.rasteriser.device), defaultdict[str, dict[str, Any]](dict)
     for (condition, pipeline), cases in sittings.items():
         real = pipeline and sittings.get(Sitting(REAL_TWIN[condition]))
