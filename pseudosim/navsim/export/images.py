@@ -22,7 +22,7 @@ class ImageFolder:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._names: dict[Path, str] = {}
+        self._names: dict[tuple[str, Path], str] = {}  # by log too: readers look for a folder of each log
         self._sources: dict[str, tuple[Path, Camera]] = {}
         self._written = 0
         self.missing: set[tuple[str, str, int]] = set()  # log, camera and time
@@ -40,13 +40,13 @@ class ImageFolder:
             if source is None or not source.is_file():
                 self.missing.add((log, camera.name, time_us))
                 continue
-            if source not in self._names:
+            if (log, source) not in self._names:
                 digest = blake2b(source.read_bytes(), digest_size=8).hexdigest()
-                self._names[source] = f"{log}/{name.upper()}/{digest}.jpg"
-                self._sources[self._names[source]] = source, camera
+                self._names[log, source] = f"{log}/{name.upper()}/{digest}.jpg"
+                self._sources[self._names[log, source]] = source, camera
             full = full_size_camera(camera)
             entries[name] = {
-                "data_path": self._names[source],
+                "data_path": self._names[log, source],
                 "sensor2lidar_rotation": full.to_ego[:3, :3],
                 "sensor2lidar_translation": full.to_ego[:3, 3],
                 "cam_intrinsic": full.intrinsics,
