@@ -1,23 +1,17 @@
 """What the workflow costs beyond the engine, and how it grows with the number of scenes.
 
-    python benchmarks/workflow.py 450 4500
+    python -m benchmarks.workflow 450 4500
 
 Times are CPU seconds of a command and all its processes. Memory is the peak of their summed resident sets.
 """
 
 import argparse
 import math
-import resource
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import psutil
-
+from benchmarks.cost import Cost, cost_of_call, cost_of_command
 from pseudosim import open_dataset
 from pseudosim.datasets.town.generate import write_town
 from pseudosim.evaluation import score_case, stage_one, stage_two
@@ -34,25 +28,8 @@ USERS = (
 )
 
 
-class Cost(NamedTuple):
-    cpu_s: float
-    wall_s: float
-    megabytes: float
-
-
 def cost_of(home: Path, *arguments: object) -> Cost:
-    def spent() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before, started, peak = spent(), time.perf_counter(), 0
-    command = [sys.executable, "-m", "pseudosim_assets", *map(str, arguments), "--home", home]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
-            time.sleep(0.1)
-    assert process.returncode == 0, command
-    return Cost(spent() - before, time.perf_counter() - started, peak / 1e6)
+    return cost_of_command([sys.executable, "-m", "pseudosim_assets", *arguments, "--home", home])
 
 
 def engine_alone(home: Path, logs: Path) -> Cost:
@@ -71,9 +48,7 @@ def engine_alone(home: Path, logs: Path) -> Cost:
                     score_case(case, [plan.poses], case.partner and [next(partners).poses], "paper")
 
     evaluate(1)
-    before, started = time.process_time(), time.perf_counter()
-    evaluate(len(banks))
-    return Cost(time.process_time() - before, time.perf_counter() - started, math.nan)
+    return cost_of_call(lambda: evaluate(len(banks)))
 
 
 def measure(folder: Path, scenes: int, first_only: bool) -> dict[str, Cost]:

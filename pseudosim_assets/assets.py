@@ -54,7 +54,8 @@ def scene_stages(context: dg.AssetExecutionContext, workflow: Workflow) -> Itera
     scenes = tuple(map(name_of, context.partition_keys))
     extras = () if is_sweep(context) else selected
     cameras, closed_loop = any(STAGES[name].cameras for name in extras), "closed_loop_scores" in extras
-    _materialize(context, workflow, Request(scenes, cameras, closed_loop=closed_loop, until=selected), scenes)
+    request = Request(scenes, cameras or None, closed_loop=closed_loop or None, until=selected)
+    _materialize(context, workflow, request, scenes)
     yield from ()
 
 

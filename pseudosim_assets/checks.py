@@ -6,8 +6,8 @@ import dagster as dg
 
 from pseudosim_assets.events import UP_TO_DATE, freshness_results, soundness_results
 from pseudosim_assets.resources.workflow import Workflow
-from pseudosim_assets.results.leaderboard import ask
 from pseudosim_assets.results.soundness import CHECKS, check_all
+from pseudosim_assets.results.tables import ask
 from pseudosim_assets.survey import ASSETS, LEADERBOARD, Survey
 
 _FRESHNESS = "No scene is stale or missing, as `pseudosim status` counts them."

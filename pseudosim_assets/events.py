@@ -20,7 +20,7 @@ from pseudosim_assets.results.study_tables import TABLES, TOWN
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.stages.pages import Markdown, Page
 from pseudosim_assets.stages.state import SceneState
-from pseudosim_assets.survey import LEADERBOARD, Survey, Tally, asset_version
+from pseudosim_assets.survey import LEADERBOARD, Survey, Tally
 from pseudosim_assets.update.coordinator import Listener
 
 SCENES = dg.DynamicPartitionsDefinition(name="scenes")
@@ -105,14 +105,14 @@ class Announcer(Listener):
             if asset not in state.stages:
                 if (asset, state.id) in self._asked and self._is_news(asset, state.id, _UNUSED):
                     self._log(asset, state.id, _UNUSED, {"unused": NOT_ASKED})
-            elif state.verdict(asset).fresh and self._is_news(asset, state.id, version := asset_version(state, asset)):
+            elif state.verdict(asset).fresh and self._is_news(asset, state.id, version := state.asset_version(asset)):
                 reason = state.reason_before(asset)
                 page = {"filtered": reason} if reason else {}
                 self._log(asset, state.id, version, page | stage.page(state))
 
     def finish(self) -> None:
         """The leaderboard, then the checks."""
-        rows, checks = leaderboard(self._survey.home)
+        rows, checks, _ = leaderboard(self._survey.home)
         shown = [{key: row[key] for key in _SHOWN} for row in rows]
         self._log_whole(LEADERBOARD, digest(rows, checks), {"leaderboard": shown})
         for result in (*soundness_results(checks), *freshness_results(self._survey.tallies())):

@@ -10,8 +10,8 @@ from pseudosim_assets.survey import Survey
 
 
 class RefreshConfig(dg.Config):
-    cameras: bool = False
-    closed_loop: bool = False
+    cameras: bool | None = None
+    closed_loop: bool | None = None
 
 
 @dg.op

@@ -12,9 +12,9 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Request:
     scenes: tuple[str, ...] = ()  # none means all
-    cameras: bool = False  # reconstruct and render them, even without a camera planner
+    cameras: bool | None = None  # whether to render them even without a camera planner; None is as before
     scheduler: str | None = None  # in place of the setting `compute.scheduler`
-    closed_loop: bool = False
+    closed_loop: bool | None = None  # likewise, whether to drive them
     until: tuple[str, ...] = ()  # compute only these assets and what they need; none means all
     rebuild: tuple[str, ...] = ()  # sources whose motion library is harvested anew
     unattended: bool = False  # started by a sensor: it tries no failed plan again, and obeys `cameras.automatic`

@@ -36,6 +36,7 @@ def run(home: Home, request: Request | None = None, progress: Progress | None = 
         if not home.registry().sources and not home.warehouse.exists():
             raise InputError("There are no logs yet. Register some with `pseudosim add PATH`.")
         if not has_work(survey):
+            survey.remember_request()
             survey.memo.save(drop_unused=True)
             return Outcome(failed=survey.failures)
         from pseudosim_assets.embedded import update_in_dagster

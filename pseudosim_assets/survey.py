@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pseudosim.errors import InputError
 from pseudosim_assets.inputs import library, models
-from pseudosim_assets.inputs.catalog import Catalog, LogEntry, SceneEntry, start_image_folders
+from pseudosim_assets.inputs.catalog import LogEntry, registered_logs, start_image_folders
 from pseudosim_assets.inputs.roster import roster
 from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources.files import digest
@@ -20,6 +20,7 @@ from pseudosim_assets.stages.state import SceneState, Setup
 LEADERBOARD = "leaderboard"
 ASSETS = ("scenes", library.ASSET, models.ASSET, *list(STAGES)[1:], LEADERBOARD)
 RETRY = "failed plans are tried again"
+_ONLY_IF_KEPT = ("planner_outputs", "stage_scores", "final_scores")
 _NO_IMAGES = "Planner {0} needs cameras, and no source has images. Add one that has, or `pseudosim remove` the planner."
 
 
@@ -49,15 +50,19 @@ class Survey:
     def __init__(self, home: Home, request: Request | None = None, progress: Progress | None = None) -> None:
         self.home, self.request, self.progress = home, request or Request(), progress or Progress()
         self.memo = home.memo()
-        settings = read_settings(home)
-        logs, unreadable = Catalog(home, self.memo, self.progress, settings.scenes.every).everything()
+        settings, registry = read_settings(home), home.registry()
+        logs, unreadable = registered_logs(home, self.memo, self.progress)
         planners, unloadable = roster(home, self.memo)
         self.failures = unreadable + unloadable
         self._check_scenes(logs)
         filmed = frozenset(log.source for log in logs if log.sensor_folders)
         sources = dict.fromkeys(log.source for log in logs if log.scenes and not log.scenes[0].official)
         libraries = {source: library.version(home, source, self.memo) for source in sources}
-        self.setup = Setup(home, settings, planners, libraries, filmed)
+        own = {name: read_settings(home, source) for name, source in registry.sources.items() if source.defaults}
+        self.setup = Setup(home, settings, planners, libraries, filmed, own)
+        meant = set(self.request.scenes or (scene.id for log in logs for scene in log.scenes))
+        self._rendered = _switched(registry.cameras, self.request.cameras, meant)
+        self._driven = _switched(registry.closed_loop, self.request.closed_loop, meant)
         self.logs = [self._with_sensors(self._with_options(log)) for log in logs]
         self.failures += [
             Failure("planner_outputs", _NO_IMAGES.format(planner.name), planner=planner.name)
@@ -65,6 +70,12 @@ class Survey:
             if planner.cameras and logs and not filmed
         ]
         self.memo.save()
+
+    def remember_request(self) -> None:
+        """Scenes stay rendered, or driven in closed loop, until a request says otherwise."""
+        if (self.request.cameras, self.request.closed_loop) != (None, None):
+            with self.home.changing_registry() as registry:
+                registry.cameras, registry.closed_loop = sorted(self._rendered), sorted(self._driven)
 
     def states(self, only: Collection[str] = ()) -> Iterator[SceneState]:
         """Read anew each time, so that memory does not grow with the number of scenes."""
@@ -116,10 +127,12 @@ class Survey:
             verdicts = {asset: state.verdict(asset) for asset in state.stages}
             for asset, verdict in verdicts.items():
                 cause = verdict.cause or (RETRY if state.failed_parts(asset) else None)
+                if verdict.stale and state.may_be_kept_now and asset in _ONLY_IF_KEPT:
+                    cause = f"{cause}, so a filtered scene may pass now"
                 tallies[asset].count(cause, verdict.stored is not None or verdict.damaged)
             shown = published.pop(state.id, None)
             cause = next((verdict.cause for verdict in verdicts.values() if verdict.cause), None)
-            if cause is None and shown != published_version(state):
+            if cause is None and shown != state.published_version:
                 cause = "results changed" if board else DAMAGED if ever_published else NEW
             tallies[LEADERBOARD].count(cause, shown is not None or (ever_published and not board))
         if published:
@@ -136,18 +149,12 @@ class Survey:
             )
 
     def _with_options(self, log: LogEntry) -> LogEntry:
-        """A scene is rendered, or driven in closed loop, once something has asked for that, and from then on."""
-        request, only = self.request, set(self.request.scenes)
         watched = log.source in self.setup.filmed and any(planner.cameras for planner in self.setup.planners)
-
-        def has(asset: str, scene: SceneEntry, asked: bool) -> bool:
-            return (asked and (not only or scene.id in only)) or self.home.result(asset, scene.id).exists()
-
         scenes = (
             replace(
                 scene,
-                cameras=not scene.official and (watched or has("reconstructions", scene, request.cameras)),
-                closed_loop=has("closed_loop_scores", scene, request.closed_loop),
+                cameras=not scene.official and (watched or scene.id in self._rendered),
+                closed_loop=scene.id in self._driven,
             )
             for scene in log.scenes
         )
@@ -168,12 +175,5 @@ class Survey:
         return log
 
 
-def asset_version(state: SceneState, asset: str) -> str:
-    return digest(state.reason_before(asset), [part.version for part in state.verdict(asset).fresh_parts.values()])
-
-
-def published_version(state: SceneState) -> str | None:
-    """Of the scene's rows in the warehouse; None if it has none."""
-    if not state.verdict("scenes").fresh:
-        return None
-    return digest(state.kept, [asset_version(state, asset) for asset in state.stages])
+def _switched(scenes: Collection[str], wanted: bool | None, meant: set[str]) -> set[str]:
+    return set(scenes) if wanted is None else meant.union(scenes) if wanted else set(scenes) - meant

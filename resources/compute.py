@@ -45,6 +45,10 @@ class Workers:
             return max(1, sum(self._client.nthreads().values()))
         return self._settings.workers or available()
 
+    def stay_here(self) -> None:
+        """For tasks that take less time than starting workers would."""
+        self._settings = Compute(workers=1)
+
     def map(self, work: Callable[[Task], Outcome], tasks: Sequence[Task], gpu: bool = False) -> Iterator[Outcome]:
         """Outcomes as they finish. With `gpu`, each GPU takes one task at a time, and so does a machine without."""
         if not tasks:

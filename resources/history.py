@@ -5,7 +5,7 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -18,6 +18,7 @@ from pseudosim_assets.resources.home import Home
 COMMAND_LINE = "pseudosim/command-line"  # the tag of runs that `pseudosim run` holds in its own process
 FOLDER = "dagster"
 _DRAFT = ".dagster.draft"
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _SETTINGS = b"""\
 telemetry: {enabled: false}
 nux: {enabled: false}
@@ -32,11 +33,11 @@ retention: {sensor: {purge_after_days: {skipped: 1}}}
 """
 
 
-def plain_path(home: Home, scratch: Callable[[], str]) -> Path:
+def plain_path(home: Home, scratch: str) -> Path:
     """Dagster reads its folder's path as a glob and as a URL. With a bracket in it, it would ignore its settings."""
     if re.fullmatch(r"[\w/.-]+", str(home.root)):
         return home.root
-    (link := Path(scratch(), "home")).symlink_to(home.root)
+    (link := Path(scratch, "home")).symlink_to(home.root)
     return link
 
 
@@ -44,17 +45,24 @@ def plain_path(home: Home, scratch: Callable[[], str]) -> Path:
 def open_history(home: Home) -> Iterator[dg.DagsterInstance]:
     """Starts it anew if it is missing or damaged. The caller holds the run lock."""
     with tempfile.TemporaryDirectory() as scratch:
-        root = plain_path(home, lambda: scratch)
+        root = plain_path(home, scratch)
         if not _is_sound(home.root / FOLDER):
             for remains in (_DRAFT, FOLDER):
                 shutil.rmtree(root / remains, ignore_errors=True)
             _instance(root / _DRAFT).dispose()  # Dagster cannot open storage whose creation was cut short
             (root / _DRAFT).rename(root / FOLDER)
         with _instance(root / FOLDER) as instance:
-            unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-            for run in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags={COMMAND_LINE: "true"})):
+            for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED, tags={COMMAND_LINE: "true"})):
                 instance.report_run_failed(run, "Its process ended before it did.")
             yield instance
+
+
+def cancel_launched_runs(folder: Path) -> None:
+    """Those that a UI launched and took with it. Queued ones wait for the next UI."""
+    with _instance(folder) as instance:
+        for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+            if COMMAND_LINE not in run.tags:
+                instance.report_run_canceled(run, "The UI was stopped.")
 
 
 def _instance(folder: Path) -> dg.DagsterInstance:

@@ -25,6 +25,7 @@ class Source:
     path: str
     maps: str | None = None
     split: str | None = None
+    defaults: dict[str, dict[str, object]] = field(default_factory=dict)  # of settings, by section
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class PlannerSpec:
 class Registry:
     sources: dict[str, Source] = field(default_factory=dict)
     planners: dict[str, PlannerSpec] = field(default_factory=dict)
+    cameras: list[str] = field(default_factory=list)  # scenes that are rendered even without a camera planner
+    closed_loop: list[str] = field(default_factory=list)  # scenes that are driven
 
 
 @dataclass(frozen=True)
@@ -103,15 +106,18 @@ class Home:
     def registry(self) -> Registry:
         try:
             stored = json.loads(self._registry_path.read_bytes())
-            if stored["format"] <= FORMAT:
-                sources = {name: Source(**entry) for name, entry in stored["sources"].items()}
-                return Registry(sources, {name: PlannerSpec(**entry) for name, entry in stored["planners"].items()})
+            if (version := stored.pop("format")) <= FORMAT:
+                sources = {name: Source(**entry) for name, entry in stored.pop("sources").items()}
+                planners = {name: PlannerSpec(**entry) for name, entry in stored.pop("planners").items()}
+                return Registry(sources, planners, **stored)
+        except FileNotFoundError:
+            return Registry()
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{self._registry_path} is damaged ({error!r}). Delete it and add your sources and planners again: "
                 "their results will be found."
             ) from error
-        raise InputError(f"{self.root} has format {stored['format']}, which needs a newer pseudosim.")
+        raise InputError(f"{self.root} has format {version}, which needs a newer pseudosim.")
 
     @contextmanager
     def changing_registry(self) -> Iterator[Registry]:

@@ -25,7 +25,7 @@ from pseudosim.files import write_whole
 from pseudosim.metrics.protocols import Weights, protocol_named
 from pseudosim.reconstruction.settings import Gate, Recipe
 from pseudosim.starts.grid import Grid
-from pseudosim_assets.resources.home import Home
+from pseudosim_assets.resources.home import Home, Source
 
 
 def _listed(value: object) -> object:
@@ -55,6 +55,13 @@ class Scoring:
     variance: PositiveFloat = 0.1  # m², of the kernel that weights the starts
     aggregation: Literal["product", "mean", "hybrid"] = "product"
     weights: Annotated[Weights, AfterValidator(_weights)] = field(default_factory=Weights)
+
+    @property
+    def changes(self) -> str:
+        """To follow a protocol's name wherever the numbers are not that protocol's own."""
+        now, usual = (dict(_leaves(dataclasses.asdict(scoring))) for scoring in (self, Scoring()))
+        changed = [f"{key} = {value}" for key, value in now.items() if key != "protocols" and value != usual[key]]
+        return f", with {', '.join(changed)}" if changed else ""
 
 
 @dataclass(frozen=True)
@@ -86,8 +93,10 @@ class Settings:
     compute: Compute = field(default_factory=Compute)
 
 
-def read_settings(home: Home) -> Settings:
-    return _validated(_document(home).unwrap(), f"{home.settings_path}: ")
+def read_settings(home: Home, source: Source | None = None) -> Settings:
+    """For a source, its own defaults hold where the home sets nothing."""
+    values = _merged(source.defaults if source else {}, _document(home).unwrap())
+    return _validated(values, f"{home.settings_path}: ")
 
 
 def flattened(settings: Settings) -> dict[str, Any]:

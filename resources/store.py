@@ -53,7 +53,7 @@ def write(path: Path, record: Record, tables: Mapping[str, pa.Table], page: Mapp
     labelled = [table.append_column(_PART, pa.repeat(name, len(table))) for name, table in tables.items()]
     table = pa.concat_tables(labelled, promote_options="default").combine_chunks()
     sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, table.schema, compression="zstd", use_dictionary=False, write_statistics=False) as file:
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=False, write_statistics=False) as file:
         file.write_table(table)
         file.add_key_value_metadata({_RECORD: json.dumps(record), _PAGE: json.dumps(page), _CHECKSUM: _MARK + _BLANK})
     content = bytearray(sink.getvalue())

@@ -1,15 +1,17 @@
 """The DuckDB file. It is derived from the store, built aside and swapped in, so that a reader never blocks a run."""
 
+import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+from pseudosim.datasets.contents import content_of
 from pseudosim.errors import InputError
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.store import DamagedError
@@ -21,13 +23,18 @@ _NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False}
 class Draft:
     """A warehouse that is being filled."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, schemas: Mapping[str, pa.Schema]) -> None:
-        self._connection, self._schemas = connection, schemas
+    def __init__(self, connection: duckdb.DuckDBPyConnection, schemas: Mapping[str, pa.Schema], is_copy: bool) -> None:
+        self._connection, self._schemas, self.is_copy = connection, schemas, is_copy
         self._held: dict[str, list[pa.Table]] = defaultdict(list)
         self._bytes = 0
-        for name, schema in schemas.items():
-            connection.from_arrow(schema.empty_table()).create(name)
-        connection.execute(Path(__file__).with_name("views.sql").read_text())
+
+    def empty(self, names: Collection[str]) -> None:
+        """Makes these tables anew. Unless this is a copy, they must be all."""
+        for name in (name for name in self._schemas if name in names):
+            self._connection.execute(f"drop table if exists {name}")
+            self._connection.from_arrow(self._schemas[name].empty_table()).create(name)
+        if not self.is_copy:
+            self._connection.execute(Path(__file__).with_name("views.sql").read_text())
 
     def add(self, name: str, rows: pa.Table | Sequence[Mapping[str, Any]]) -> None:
         table = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, self._schemas[name])
@@ -49,12 +56,17 @@ class Draft:
 
 
 @contextmanager
-def building(home: Home, schemas: Mapping[str, pa.Schema]) -> Iterator[Draft]:
+def building(home: Home, schemas: Mapping[str, pa.Schema], earlier: str) -> Iterator[Draft]:
+    """Begins with a copy of the present warehouse, if that has the digest `earlier`."""
     path = home.root / f".warehouse.{uuid.uuid4().hex}.part"
     try:
+        with suppress(FileNotFoundError):
+            if earlier and content_of(shutil.copyfile(home.warehouse, path)) != earlier:
+                path.unlink()
+        is_copy = path.exists()
         # One thread adds floats in one order, so that equal files give equal tables.
         with duckdb.connect(path, config={"threads": 1, **_NO_DOWNLOADS}) as connection:
-            draft = Draft(connection, schemas)
+            draft = Draft(connection, schemas, is_copy)
             yield draft
             draft.flush()
             connection.execute("checkpoint")
@@ -81,6 +93,8 @@ def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
             yield connection
         except duckdb.IOException as error:
             raise DamagedError(f"{home.warehouse} cannot be read: {error}") from error
+        except duckdb.CatalogException as error:
+            raise InputError(f'{error}\n`pseudosim sql "show tables"` lists the tables and views.') from error
         except duckdb.Error as error:
             raise InputError(str(error)) from error
 

@@ -6,8 +6,8 @@ import dagster as dg
 
 from pseudosim_assets.events import logged_versions, partition_changes
 from pseudosim_assets.resources.files import digest
-from pseudosim_assets.results.leaderboard import is_published
-from pseudosim_assets.survey import Survey, asset_version
+from pseudosim_assets.results.tables import is_published
+from pseudosim_assets.survey import Survey
 from pseudosim_assets.update.worker import next_step
 
 NEW_LOGS, CHANGED_PLANNERS, STALE_PARTITIONS = "new_logs", "changed_planners", "stale_partitions"
@@ -33,7 +33,7 @@ def find_change(survey: Survey, instance: dg.DagsterInstance) -> Change | None:
             sensor = NEW_LOGS if step[0].name == "scenes" else CHANGED_PLANNERS if is_planner else STALE_PARTITIONS
             causes.setdefault(sensor, f"{step[0].name}: {cause}")
             signature = digest(signature, verdict.wanted)
-        elif state.verdict("final_scores").fresh and announced.get(state.id) != asset_version(state, "final_scores"):
+        elif state.verdict("final_scores").fresh and announced.get(state.id) != state.asset_version("final_scores"):
             causes.setdefault(STALE_PARTITIONS, "the store has results that the UI does not show")
     if not causes and not is_published(survey):
         causes[STALE_PARTITIONS] = "the leaderboard is out of date"

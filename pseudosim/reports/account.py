@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from pseudosim.evaluation import Case
@@ -26,6 +26,7 @@ RULES = {
 }
 FAILURE = "failure"
 _NOTABLE_PROGRESS = 0.9
+_scorer = lru_cache(maxsize=256)(Scorer)  # several planners are shown in one scene
 
 
 class Finding(NamedTuple):
@@ -58,7 +59,7 @@ class Judged:
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        return None if self.poses is None else Scorer(self.case.scene, self.scores["protocol"]).explain(self.poses)
+        return None if self.poses is None else _scorer(self.case.scene, self.scores["protocol"]).explain(self.poses)
 
     @cached_property
     def findings(self) -> list[Finding]:

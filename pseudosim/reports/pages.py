@@ -10,7 +10,7 @@ import numpy as np
 
 from pseudosim.reports.account import RULES, Account, Row
 from pseudosim.reports.viewer import camera_data, viewer_data
-from pseudosim.studies.intervals import mean_interval
+from pseudosim.studies.intervals import widened_interval
 
 BASELINE = "stand-still"
 _MOST_COMPARED = 10
@@ -46,13 +46,13 @@ class Board:
     def difference(self, planner: str, other: str) -> tuple[float, float, float]:
         """The mean of the differences scene by scene, and its interval."""
         totals = np.subtract(self.totals[planner], self.totals[other])
-        return totals.sum() / sum(self.scenes), *mean_interval(totals, self.scenes, (-1.0, 1.0))
+        return totals.sum() / sum(self.scenes), *widened_interval(totals, self.scenes, (-1.0, 1.0))
 
 
-def report_page(boards: Sequence[Board], audit: Mapping[str, Any]) -> str:
+def report_page(boards: Sequence[Board], audit: Mapping[str, Any], changes: str) -> str:
     """`audit` has the rows of `funnel`, `rejected_starts`, `bank_coverage`, `planner_failures` and `checks`."""
     accounts = [account for board in boards for worst in board.worst.values() for account in worst]
-    return _render("report.html", accounts, animated=False, boards=boards, **audit)
+    return _render("report.html", accounts, animated=False, boards=boards, changes=changes, **audit)
 
 
 def explanation_page(account: Account) -> str:

@@ -30,3 +30,17 @@ def mean_interval(
     draws = log_draws(len(sums))
     low, high = np.quantile((draws @ sums) / (draws @ counts), [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
     return float(low), float(high)
+
+
+def widened_interval(
+    totals: ArrayLike, scenes: ArrayLike, bounds: tuple[float, float] = (0.0, 1.0)
+) -> tuple[float, float]:
+    """For any number of logs. Resampling a few understates their spread, so it is scaled up to Student's t."""
+    from scipy.special import ndtri, stdtrit
+
+    sums, counts, tail = np.asarray(totals, float), np.asarray(scenes, float), (1 + LEVEL) / 2
+    if (logs := len(sums)) < 2:
+        return bounds
+    mean, factor = sums.sum() / counts.sum(), stdtrit(logs - 1, tail) / ndtri(tail) * np.sqrt(logs / (logs - 1))
+    low, high = np.clip(mean + factor * (np.array(mean_interval(sums, counts)) - mean), *bounds)
+    return float(low), float(high)

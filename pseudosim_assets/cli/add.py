@@ -21,10 +21,10 @@ def add(
     """Register logs. Their format is told from their layout."""
     from pseudosim_assets.cli.bars import Bars
     from pseudosim_assets.inputs.registry import add_source
-    from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.resources.home import Home, absolute
 
     with Bars() as bars:
-        logs = add_source(Home.create(home), path, maps, split, name, bars)
+        logs = add_source(Home(absolute(home)), path, maps, split, name, bars)
     errors = [log.error for log in logs if log.error]
     scenes = sum(len(log.scenes) for log in logs)
     for error in errors:

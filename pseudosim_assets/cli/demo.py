@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from pseudosim.datasets.town.settings import SensorSettings
+from pseudosim.errors import InputError
 from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
 from pseudosim_assets.cli.output import note, say
 from pseudosim_assets.cli.run import run_and_show
@@ -19,7 +20,8 @@ from pseudosim_assets.outcome import Request
 
 PLANNERS = ("constant-velocity", "idm", "pdm-closed")
 SEED, FILMED_SEED = 0, 1
-LOG_S, FILMED_S = 20, 12
+LOG_S, FILMED_S = 20, 14
+EVERY = 8  # scenes
 
 
 @dataclass(frozen=True)
@@ -28,22 +30,24 @@ class Size:
     logs: int
     sensors: SensorSettings
     studied_scenes: int
-    settings: dict[str, object]
+    preset: str
 
 
-FULL = Size("town", 20, SensorSettings(320, 4, 4), 12, {"scenes.every": 8, "reconstruction.preset": "quick"})
+FULL = Size("town", 20, SensorSettings(320, 4, 4), 12, "quick")
 SMALL = Size(
     "small-town",
     6,
     SensorSettings(96, 2, 2, ("cam_f0", "cam_l0", "cam_r0")),
     4,
-    {"scenes.every": 8, "reconstruction.preset": "tiny"},
+    "tiny",
 )
 
 
 @app.command()
 def demo(
-    small: Annotated[bool, typer.Option("--small", help="A few scenes and blurred images, to try an install.")] = False,
+    small: Annotated[
+        bool, typer.Option("--small", metavar="", help="A few scenes and blurred images, to try an install.")
+    ] = False,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -51,23 +55,25 @@ def demo(
     from pseudosim_assets.cli.bars import Bars
     from pseudosim_assets.inputs.registry import add_planner, add_source
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.resources.settings import write_setting
     from pseudosim_assets.results.report import write_report
     from pseudosim_assets.results.studies import page_path
     from pseudosim_assets.run import run
     from pseudosim_assets.studies.correlation.design import Study
 
     size, opened = SMALL if small else FULL, Home.create(home)
+    own = {f"logs/{FULL.source}", f"logs/{SMALL.source}"}
+    if others := [name for name, source in opened.registry().sources.items() if source.path not in own]:
+        raise InputError(f"{opened.root} holds your source {others[0]}. Give the demo a home of its own with --home.")
     folder = opened.root / "logs" / size.source
     note("A second demo computes only what has changed.", "dim")
     write_with_progress(folder, size.logs, SEED, LOG_S, None)
     (filmed,) = write_with_progress(folder, 1, FILMED_SEED, FILMED_S, size.sensors)
-    for key, value in size.settings.items():
-        write_setting(opened, key, str(value))
+    defaults: dict[str, dict[str, object]] = {"scenes": {"every": EVERY}, "reconstruction": {"preset": size.preset}}
     with Bars() as bars:
-        logs = add_source(opened, folder, progress=bars)
+        logs = add_source(opened, folder, progress=bars, defaults=defaults)
         add_planner(opened, *PLANNERS)
-        scene = next(log.scenes[0].id for log in logs if log.handle.name == filmed.name)
+        # A log's first scene has no earlier partner, without which it has no EC and cannot be exported.
+        scene = next(log.scenes[1].id for log in logs if log.handle.name == filmed.name)
         note(f"Reconstructing the street of scene {scene}, and rendering its starts")
         run(opened, Request((scene,), cameras=True), bars)
     note("Checking the method against closed-loop driving, on a few planners and scenes")

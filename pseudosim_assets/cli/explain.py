@@ -26,10 +26,11 @@ def explain(
     """Say why a planner got its score in a scene, with an animated top view."""
     from pseudosim_assets.resources.home import Home
     from pseudosim_assets.results.explanation import account_of, write_explanation
+    from pseudosim_assets.stages.workbench import Workbench
     from pseudosim_assets.survey import Survey
 
     opened = Home.open(home)
-    account = account_of(Survey(opened).state(scene), planner.strip(), protocol)
+    account = account_of(Workbench(Survey(opened).state(scene)), planner.strip(), protocol)
     files = write_explanation(opened, account, start)
     if as_json:
         print_json(account.to_json() | files)

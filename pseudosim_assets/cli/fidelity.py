@@ -13,7 +13,8 @@ from pseudosim_assets.cli.study import study
 @study.command()
 def fidelity(
     planner: Annotated[
-        list[str] | None, typer.Option(help="A camera planner. By default, latent-transfuser's three variants.")
+        list[str] | None,
+        typer.Option(metavar="P", help="A camera planner. By default, latent-transfuser's three variants."),
     ] = None,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="In place of town logs made for it.")] = None,
     logs: Annotated[

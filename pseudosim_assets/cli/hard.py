@@ -14,15 +14,14 @@ def hard(
         list[str] | None, typer.Option(metavar="PLANNER", help="Each of these must fail. By default constant-velocity.")
     ] = None,
     threshold: Annotated[float, typer.Option(min=0, max=1, help="The Stage-1 score that counts as doing well.")] = 0.8,
-    ids: Annotated[bool, typer.Option("--ids", help="Print only the scenes, one on each line.")] = False,
+    ids: Annotated[bool, typer.Option("--ids", metavar="", help="Print only the scenes, one on each line.")] = False,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Rank the planners on the scenes where the human does well and simple planners fail."""
-    from pseudosim_assets.cli.run import print_leaderboard
+    from pseudosim_assets.cli.leaderboard import print_leaderboard
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.results.hard_scenes import hard_scenes
-    from pseudosim_assets.results.leaderboard import leaderboard_of
+    from pseudosim_assets.results.hard_scenes import hard_scenes, leaderboard_of
 
     opened = Home.open(home)
     scenes, judged = hard_scenes(opened, simple or ["constant-velocity"], threshold)
@@ -33,4 +32,4 @@ def hard(
         for scene in scenes:
             say(scene)
     else:
-        print_leaderboard(leaderboard_of(opened, scenes))
+        print_leaderboard(opened, leaderboard_of(opened, scenes))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
+from pseudosim_assets.cli.app import DEFAULT_HOME, JsonOption, UnusedHome, app
 from pseudosim_assets.cli.official import SPLIT_HELP, DataOption, MapsOption, check_target
 from pseudosim_assets.cli.output import print_json, say
 
@@ -23,7 +23,7 @@ def label(
         str | None, typer.Option(metavar="KIND", help="reactive (default, except in navsim-v1) or replay.")
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")] = None,
-    home: HomeOption = DEFAULT_HOME,
+    home: UnusedHome = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Score a trajectory vocabulary in every scene, for training. Run it again to resume. Needs no home."""

@@ -1,7 +1,8 @@
 """Results go to standard output, everything else to standard error. Users' text is never read as markup."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -36,6 +37,10 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     for row in cells:
         table.add_row(*map(_cell, row))
     (stdout if stdout.is_terminal else Console(width=100_000)).print(table)
+
+
+def interval(row: Mapping[str, Any]) -> str | None:
+    return None if row["low"] is None else f"{row['low']:.3f} – {row['high']:.3f}"
 
 
 def _cell(value: object) -> Text:

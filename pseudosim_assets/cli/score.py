@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pseudosim.files import write_whole
-from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
+from pseudosim_assets.cli.app import DEFAULT_HOME, JsonOption, UnusedHome, app
 from pseudosim_assets.cli.official import (
     SPLIT_HELP,
     DataOption,
@@ -43,14 +43,14 @@ def score(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Which seed of a v1 submission, counted from 0.")] = None,
     ignore_extra: Annotated[
-        bool, typer.Option("--ignore-extra", help="Allow plans that the split has no scene for.")
+        bool, typer.Option("--ignore-extra", metavar="", help="Allow plans that the split has no scene for.")
     ] = False,
     write_submission: Annotated[
         Path | None, typer.Option(metavar="PKL", help="Also write the plans for the leaderboard.")
     ] = None,
     team: TeamOption = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes. Default: up to two.")] = None,
-    home: HomeOption = DEFAULT_HOME,
+    home: UnusedHome = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Score a submission or an agent on a NAVSIM split, and write the official CSV. Needs no home."""

@@ -17,13 +17,13 @@ _MOST_ROWS_ON_SCREEN = 200
 @app.command()
 def sql(
     query: Annotated[str, typer.Argument(help='DuckDB SQL. "show tables" lists the tables and views.')],
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", metavar="", help="Print the result as CSV.")] = False,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Query the results, read-only."""
     from pseudosim_assets.resources.home import Home
-    from pseudosim_assets.results.leaderboard import ask
+    from pseudosim_assets.results.tables import ask
 
     rows = _plain(ask(Home.open(home), query))
     if as_json:

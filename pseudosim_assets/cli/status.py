@@ -9,6 +9,7 @@ def status(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None
     """Count each asset's fresh, stale and missing scenes, and say why."""
     from pseudosim_assets.cli.bars import Bars
     from pseudosim_assets.resources.home import Home
+    from pseudosim_assets.resources.settings import flattened
     from pseudosim_assets.results.studies import finished, why_stale
     from pseudosim_assets.survey import Survey, Tally
 
@@ -21,8 +22,11 @@ def status(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None
     if as_json:
         print_json({name: {"fresh": t.fresh, "stale": t.stale, "missing": t.missing} for name, t in tallies.items()})
     else:
-        registry = survey.home.registry()
+        registry, usual = survey.home.registry(), flattened(survey.setup.settings)
         say(f"Sources: {', '.join(registry.sources) or 'none'}")
+        for name, own in survey.setup.by_source.items():
+            if unlike := [f"{key} = {value}" for key, value in flattened(own).items() if value != usual[key]]:
+                say(f"  {name} has {', '.join(unlike)}")
         say(f"Planners: {', '.join(registry.planners) or 'none'}")
         rows = [(name, t.fresh, t.stale, t.missing, t.why) for name, t in tallies.items() if t.fresh or t.causes]
         print_table(("asset", "fresh", "stale", "missing", "why"), rows)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pseudosim.errors import InputError
-from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
-from pseudosim_assets.cli.output import note, print_json, print_table, say
+from pseudosim_assets.cli.app import DEFAULT_HOME, METHOD_PANEL, HomeOption, JsonOption, app
+from pseudosim_assets.cli.output import interval, note, print_json, print_table, say
 
 if TYPE_CHECKING:
     from pseudosim_assets.outcome import Outcome
@@ -15,18 +15,23 @@ if TYPE_CHECKING:
     from pseudosim_assets.studies.correlation.design import Study
 
 study = typer.Typer(help="Test the method itself.", no_args_is_help=True)
-app.add_typer(study, name="study")
+app.add_typer(study, name="study", rich_help_panel=METHOD_PANEL)
 
 
 @study.command()
 def correlation(
     source: Annotated[str | None, typer.Option(metavar="NAME", help="One source; by default, each in turn.")] = None,
     town: Annotated[
-        bool, typer.Option("--town", help="Town logs made for the study. The default if there is no source.")
+        bool,
+        typer.Option("--town", metavar="", help="Town logs made for the study. The default if there is no source."),
     ] = False,
     scenes: Annotated[int | None, typer.Option(min=2, help="At most this many: 440, or 12 with --small.")] = None,
-    small: Annotated[bool, typer.Option("--small", help="Nine rule-based planners, so nothing is trained.")] = False,
-    planner: Annotated[list[str] | None, typer.Option(help="A planner of your own, to join the others.")] = None,
+    small: Annotated[
+        bool, typer.Option("--small", metavar="", help="Nine rule-based planners, so nothing is trained.")
+    ] = False,
+    planner: Annotated[
+        list[str] | None, typer.Option(metavar="P", help="A planner of your own, to join the others.")
+    ] = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -78,15 +83,7 @@ def print_correlation(finished: "Finished") -> None:
     summary = finished.part.facts["summary"]
     rows = summary["held-out logs"]
     title = f"{finished.name}: {rows[0]['planners']} planners against the closed loop, in held-out scenes"
-    cells = [
-        (
-            row["method"],
-            row["pearson"],
-            None if row["low"] is None else f"{row['low']:.3f} – {row['high']:.3f}",
-            *(row[name] for name in ("spearman", "r2", "scenes")),
-        )
-        for row in rows
-    ]
+    cells = [(row["method"], row["pearson"], interval(row), row["spearman"], row["r2"], row["scenes"]) for row in rows]
     print_table(("method", "Pearson", "95% interval", "Spearman", "R²", "scenes"), cells, title)
     say(f"Selected on other logs: {summary['selected']}.")
     if summary["caution"]:

@@ -8,7 +8,7 @@ import typer
 
 from pseudosim.datasets.town.settings import SensorSettings
 from pseudosim.errors import InputError
-from pseudosim_assets.cli.app import DEFAULT_HOME, HomeOption, JsonOption, app
+from pseudosim_assets.cli.app import DEFAULT_HOME, JsonOption, UnusedHome, app
 from pseudosim_assets.cli.output import note, print_json, say
 
 
@@ -17,11 +17,13 @@ def town(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the logs go. Those already there are kept.")],
     logs: Annotated[int, typer.Option(help="How many logs, each in a district of its own.")] = 10,
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
-    sensors: Annotated[bool, typer.Option("--sensors", help="Also record eight cameras and a LiDAR.")] = False,
+    sensors: Annotated[
+        bool, typer.Option("--sensors", metavar="", help="Also record eight cameras and a LiDAR.")
+    ] = False,
     seconds: Annotated[float, typer.Option(help="The length of each log.")] = 20.0,
     width: Annotated[int, typer.Option(help="With --sensors: the images' width.")] = SensorSettings.width,
     rate: Annotated[int, typer.Option(help="With --sensors: images and sweeps a second.")] = SensorSettings.camera_hz,
-    home: HomeOption = DEFAULT_HOME,
+    home: UnusedHome = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Write logs of the built-in town, in the open log format."""

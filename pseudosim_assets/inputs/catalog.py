@@ -14,6 +14,7 @@ from pseudosim_assets.outcome import Failure, Progress
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home, Source
 from pseudosim_assets.resources.memo import Memo
+from pseudosim_assets.resources.settings import read_settings
 
 if TYPE_CHECKING:
     from pseudosim.navsim.official import OfficialScene
@@ -46,17 +47,6 @@ class LogEntry:
 class Catalog:
     def __init__(self, home: Home, memo: Memo, progress: Progress, every: int = 1) -> None:
         self._home, self._memo, self._progress, self._every = home, memo, progress, every
-
-    def everything(self) -> tuple[list[LogEntry], list[Failure]]:
-        logs: list[LogEntry] = []
-        failures = []
-        for name, source in self._home.registry().sources.items():
-            try:
-                logs += self.logs(name, source)
-            except InputError as error:
-                failures.append(Failure("scenes", str(error), source=name))
-        failures += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
-        return list(_with_unique_ids(logs)), failures
 
     def logs(self, name: str, source: Source) -> list[LogEntry]:
         path, maps = self._home.root / source.path, self._home.root / source.maps if source.maps else None
@@ -124,6 +114,22 @@ def _folders_in(handle: LogHandle) -> list[str]:
 
 def _existing(handle: LogHandle, folders: list[str]) -> tuple[Path, ...]:
     return tuple(filter(Path.is_dir, (Path(os.path.normpath(handle.path / folder)) for folder in folders)))
+
+
+def registered_logs(home: Home, memo: Memo, progress: Progress) -> tuple[list[LogEntry], list[Failure]]:
+    logs: list[LogEntry] = []
+    failures = []
+    for name, source in home.registry().sources.items():
+        catalog = Catalog(home, memo, progress, read_settings(home, source).scenes.every)
+        try:
+            logs += catalog.logs(name, source)
+        except InputError as error:
+            failures.append(Failure("scenes", str(error), source=name))
+    return list(_with_unique_ids(logs)), failures + unreadable(logs)
+
+
+def unreadable(logs: Iterable[LogEntry]) -> list[Failure]:
+    return [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
 
 
 def _with_unique_ids(logs: Iterable[LogEntry]) -> Iterator[LogEntry]:

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from pseudosim.errors import InputError
@@ -24,13 +25,15 @@ def add_source(
     split: Path | str | None = None,
     name: str | None = None,
     progress: Progress | None = None,
+    defaults: dict[str, dict[str, object]] | None = None,
 ) -> list[LogEntry]:
     """Its logs. The official environment variables are read now, so that later commands do not depend on them."""
     source = _source(home, path, maps or os.environ.get("NUPLAN_MAPS_ROOT"), split)
+    source = replace(source, defaults=defaults or {})
     name = _source_name(home, home.registry(), source, name)
     memo = home.memo()
     memo.forget(f"split {name}")
-    logs = Catalog(home, memo, progress or Progress(), read_settings(home).scenes.every).logs(name, source)
+    logs = Catalog(home, memo, progress or Progress(), read_settings(home, source).scenes.every).logs(name, source)
     if all(log.error for log in logs):
         raise InputError(f"None of the {len(logs)} logs in {source.path} can be read. {logs[0].error}")
     if not any(log.scenes for log in logs):

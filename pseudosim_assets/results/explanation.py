@@ -17,10 +17,10 @@ from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.stages.workbench import Workbench
 
 
-def account_of(state: SceneState, planner: str, protocol: str | None = None) -> Account:
+def account_of(work: Workbench, planner: str, protocol: str | None = None) -> Account:
     """No planner is called: its stored plans are driven again."""
+    state = work.state
     protocol, stages = _scoring(state, planner, protocol)
-    work = Workbench(state)
     (final,) = work.table("final_scores", f"{protocol}/{planner}").to_pylist()
     weights = dict(zip(final["starts"] or (), final["weights"] or (), strict=True))
     judged = []

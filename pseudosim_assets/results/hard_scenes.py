@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pseudosim.errors import InputError
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import read_settings
-from pseudosim_assets.results.leaderboard import ask
+from pseudosim_assets.results.leaderboard import Row, ranked
+from pseudosim_assets.results.tables import ask
 
 HUMAN = "human"
 _SCORES = """
@@ -27,3 +28,8 @@ def hard_scenes(home: Home, simple: Sequence[str], threshold: float) -> tuple[li
         raise InputError(f"No scene has a score for each of {', '.join(planners)}. First `pseudosim run {options}`.")
     hard = [scene for scene, own in judged.items() if own[HUMAN] >= threshold > max(own[name] for name in simple)]
     return hard, len(judged)
+
+
+def leaderboard_of(home: Home, scenes: Sequence[str]) -> list[Row]:
+    only = "with compared_scores as (from warehouse.compared_scores where list_contains(?, scene))"
+    return ranked(lambda sql: ask(home, only + sql, [list(scenes)])).to_pylist()

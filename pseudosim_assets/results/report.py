@@ -11,7 +11,9 @@ from pseudosim_assets.outcome import Progress
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.warehouse import query
 from pseudosim_assets.results.explanation import account_of
-from pseudosim_assets.results.leaderboard import TOTALS_BY_LOG, is_published, leaderboard, publish
+from pseudosim_assets.results.leaderboard import TOTALS_BY_LOG, key_of, leaderboard
+from pseudosim_assets.results.tables import is_published, publish
+from pseudosim_assets.stages.workbench import Workbench
 from pseudosim_assets.survey import LEADERBOARD, Survey
 
 _MOST_PER_PLANNER, _MOST_IN_ALL = 4, 64  # worst scenes; every planner gets at least one
@@ -36,10 +38,11 @@ def write_report(home: Home, path: Path | None = None, progress: Progress | None
     elif not is_published(survey):
         why = survey.tallies()[LEADERBOARD].why or "the logs changed"
         raise InputError(f"The results are not up to date: {why}. Run `pseudosim run` first.")
-    rows, checks = leaderboard(home)
+    rows, checks, _ = leaderboard(home)
     audit = {view: query(home, f"from {view} {limit}") for view, limit in _AUDIT.items()}
     path = path or home.root / "report.html"
-    write_whole(path, report_page(_boards(survey, rows), audit | {"checks": checks}).encode())
+    page = report_page(_boards(survey, rows), audit | {"checks": checks}, survey.setup.settings.scoring.changes)
+    write_whole(path, page.encode())
     return path
 
 
@@ -49,22 +52,22 @@ def _with_rendered(scenes: list[str], rendered: str | None) -> list[str]:
 
 
 def _boards(survey: Survey, rows: list[dict[str, Any]]) -> list[Board]:
-    def key(row: dict[str, Any]) -> tuple[str, str, str]:
-        return row["source"], row["protocol"], row["planner"]
-
     count = min(_MOST_PER_PLANNER, max(1, _MOST_IN_ALL // max(1, len(rows))))
-    by_log = {key(row): row for row in query(survey.home, TOTALS_BY_LOG)}
-    worst = {key(row): _with_rendered(row["scenes"], row["rendered"]) for row in query(survey.home, _WORST, [count])}
-    cases = [(state, *ranked) for state in survey.states() for ranked, scenes in worst.items() if state.id in scenes]
-    accounts = {
-        (state.id, protocol, planner): account_of(state, planner, protocol)
-        for state, _, protocol, planner in survey.progress.track("Worst scenes", cases)
-    }
+    by_log = {key_of(row): row for row in query(survey.home, TOTALS_BY_LOG)}
+    worst = {key_of(row): _with_rendered(row["scenes"], row["rendered"]) for row in query(survey.home, _WORST, [count])}
+    accounts, shown_scenes = {}, {scene for scenes in worst.values() for scene in scenes}
+    for state in survey.progress.track("Worst scenes", list(survey.states(shown_scenes)) if shown_scenes else []):
+        work = Workbench(state)  # planners often fail in the same scenes
+        for (_, protocol, planner), scenes in worst.items():
+            if state.id in scenes:
+                accounts[state.id, protocol, planner] = account_of(work, planner, protocol)
     boards = []
-    for _, group in groupby(rows, lambda row: key(row)[:2]):
+    for _, group in groupby(rows, lambda row: key_of(row)[:2]):
         ranked_rows = list(group)
-        scored = [by_log[key(row)] for row in ranked_rows if key(row) in by_log]
-        shown = {row["planner"]: [accounts[scene, *key(row)[1:]] for scene in worst[key(row)]] for row in ranked_rows}
+        scored = [by_log[key_of(row)] for row in ranked_rows if key_of(row) in by_log]
+        shown = {
+            row["planner"]: [accounts[scene, *key_of(row)[1:]] for scene in worst[key_of(row)]] for row in ranked_rows
+        }
         totals = {row["planner"]: row["totals"] for row in scored}
         boards.append(Board(ranked_rows, totals, scored[0]["scenes"] if scored else [], shown))
     return boards

@@ -15,19 +15,23 @@ class Check(NamedTuple):
 
 CHECKS = {
     "human_drives_well": Check(
-        "In each source, the human's own drive keeps at least 0.7 of the score under NC, DAC, DDC and TLC.",
-        """select source, avg(human_nc * human_dac * human_ddc * human_tlc) as kept from scenes
-           group by source having avg(human_nc * human_dac * human_ddc * human_tlc) < 0.7 order by source""",
+        "In each source, the human's own drive keeps at least 0.7 of the score under NC, DAC and DDC.",
+        """select source, avg(human_nc * human_dac * human_ddc) as kept from scenes
+           group by source having avg(human_nc * human_dac * human_ddc) < 0.7 order by source""",
         "in {source} the human keeps only {kept:.2f} of the score",
         "Look at the map, the frames of the boxes and the ego's size.",
     ),
     "filter_forgives_rarely": Check(
         "In each source, the human filter forgives NC, DAC, DDC or TLC in at most 20% of the scenes.",
-        """select source, upper(rule[7:]) as rule, avg((term = 0)::int) as share
-           from (unpivot scenes on human_nc, human_dac, human_ddc, human_tlc into name rule value term)
+        """select source, upper(rule[7:]) as rule, sum(forgiven) / sum(scenes) as share, count(*) as logs,
+               countif(forgiven > 0) as affected, first(log order by forgiven desc, log) as worst
+           from (
+               select source, log, rule, countif(term = 0) as forgiven, count(*) as scenes
+               from (unpivot scenes on human_nc, human_dac, human_ddc, human_tlc into name rule value term) group by all
+           )
            group by all having share > 0.2 order by all""",
-        "in {source} {rule} is forgiven in {share:.0%} of the scenes",
-        "Planners are not judged by that rule there.",
+        "in {source} {rule} is forgiven in {share:.0%} of the scenes, in {affected} of {logs} logs, most in {worst}",
+        "The human breaks it there, so planners are not judged by it. For TLC, look at the lights' timing.",
     ),
     "map_is_aligned": Check(
         "In each log, the human's median distance from the middle of a lane that runs its way is at most 1 m.",

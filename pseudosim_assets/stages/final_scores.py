@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from pseudosim.metrics.protocols import TERMS, Protocol, protocol_named
+from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, protocol_named
 from pseudosim.metrics.two_stage import combine, makes_progress, nearest_start_m, start_weights, within_reach
 from pseudosim.reports.svg import with_layer
+from pseudosim.scene.arrays import Floats
 from pseudosim_assets.resources.settings import Scoring
 from pseudosim_assets.resources.store import Stored
 from pseudosim_assets.stages.base import Inputs, Result, SceneState, Stage
 from pseudosim_assets.stages.pages import Page, drawing
-from pseudosim_assets.stages.stage_scores import Row, scores_part, scorings_of, terms_of
+from pseudosim_assets.stages.stage_scores import Row, scores_part, scorings_of
 
 if TYPE_CHECKING:
     from pseudosim_assets.stages.workbench import Workbench
@@ -57,19 +58,20 @@ class FinalScores(Stage):
         }
 
     def compute(self, work: "Workbench", parts: Sequence[str]) -> dict[str, Result]:
-        starts = work.table("start_states").select(["start", *_STATE]).to_pylist()
-        places = {start["start"]: [start[name] for name in _STATE] for start in starts}
+        bank = work.table("start_states")
+        places = dict(
+            zip(bank["start"].to_pylist(), np.column_stack([_numbers(bank, name) for name in _STATE]), strict=True)
+        )
         results = {}
         for name, planner, stages in scorings_of(work.state):
             if (part := f"{name}/{planner}") not in parts:
                 continue
             protocol = protocol_named(name)
-            (first,), *second = (
-                work.table("stage_scores", scores_part(stage, name, planner)).to_pylist() for stage in stages
-            )
+            tables = [work.table("stage_scores", scores_part(stage, name, planner)) for stage in stages]
+            (first,) = tables[0].to_pylist()
             row = _first_stage(first, protocol)
-            if second:
-                row |= _both_stages(first, second[0], places, protocol, work.settings.scoring)
+            if tables[1:]:
+                row |= _both_stages(first, pa.concat_tables(tables), places, protocol, work.settings.scoring)
             elif protocol.version == 1 or not work.state.two_stage:
                 row["score"] = first["score"]
             results[part] = Result([row], {fact: row.get(fact) for fact in _FACTS})
@@ -96,6 +98,11 @@ class FinalScores(Stage):
         return table if scene.kept else table[:0]
 
 
+def _numbers(table: pa.Table, column: str) -> Floats:
+    """NULL is NaN."""
+    return table[column].to_numpy().astype(float)
+
+
 def _first_stage(first: Row, protocol: Protocol) -> Row:
     return {
         "planner": first["planner"],
@@ -108,21 +115,21 @@ def _first_stage(first: Row, protocol: Protocol) -> Row:
     }
 
 
-def _both_stages(
-    first: Row, second: Sequence[Row], places: dict[int, list[float]], protocol: Protocol, scoring: Scoring
-) -> Row:
+def _both_stages(first: Row, both: pa.Table, places: dict[int, Floats], protocol: Protocol, scoring: Scoring) -> Row:
     """A failed Stage 1 has no endpoint, so its starts weigh the same."""
     endpoint = np.array([first.get(f"{protocol.endpoint}_{name}") for name in _STATE], float)
-    starts = np.array([places[row["start"]] for row in second])
+    numbers = both["start"].to_pylist()[1:]
+    starts = np.array([places[start] for start in numbers])
     weights, uniform = start_weights(starts, endpoint, scoring.variance, protocol)
-    terms, raw = terms_of([first, *second])
+    terms = {term: _numbers(both, term) for term in TERMS}
+    raw = {term: _numbers(both, f"raw_{term}") for term in FORGIVABLE}
     multipliers = protocol.multiplier(terms if protocol.forgiveness_counts else terms | raw)
 
     def weighted(values: Any) -> float | None:
         mean = float(weights @ np.asarray(values))
         return None if np.isnan(mean) else min(mean, 1.0)  # the weights' rounding can pass 1
 
-    counted = makes_progress(terms["ep"][0], terms["ep"][1:], protocol) * np.array([row["score"] for row in second])
+    counted = makes_progress(terms["ep"][0], terms["ep"][1:], protocol) * _numbers(both, "score")[1:]
     nearest_m = nearest_start_m(starts, endpoint)
     stage2 = float(within_reach(np.array(weighted(counted)), first["score"], nearest_m, protocol))
     penalties = float(multipliers[0]), weighted(multipliers[1:]) or 0.0
@@ -130,10 +137,10 @@ def _both_stages(
         "nearest_start_m": None if first["failed"] else float(nearest_m),
         "stage2": stage2,
         "score": combine(first["score"], stage2, scoring.aggregation, penalties),
-        "failures": sum(row["failed"] for row in (first, *second)),
+        "failures": sum(both["failed"].to_pylist()),
         "effective_starts": 1 / (weights @ weights),
         "uniform_weights": bool(uniform),
-        "starts": [row["start"] for row in second],
+        "starts": numbers,
         "weights": weights.tolist(),
         **{f"stage2_{term}": weighted(values[1:]) for term, values in terms.items()},
     }

@@ -42,6 +42,7 @@ class Scenes(Stage):
     def compute(self, work: "Workbench", parts: Sequence[str]) -> dict[str, Result]:
         from pseudosim.reports.alignment import lane_offset
         from pseudosim.scorer import Scorer
+        from pseudosim.starts.bank import why_unusable
 
         scene, log = work.scene, work.state.log
         human = Scorer(scene).human or {}
@@ -56,6 +57,8 @@ class Scenes(Stage):
         }
         if broken := [term.upper() for term, value in human.items() if value < 1]:
             facts["the human breaks"] = ", ".join(broken)
+        if not work.state.entry.official and (reason := why_unusable(scene)):
+            facts["reason"] = reason  # no setting can lift it, so the scene stays filtered while its bank is stale
         return {WHOLE: Result([row], facts, {"top view": work.top_view.picture()})}
 
     def published(self, scene: SceneState, table: pa.Table) -> pa.Table:

@@ -143,14 +143,14 @@ def _judge(case: "Case", plans: Sequence[Row], protocol: str, origin: np.ndarray
     return [{"failed": False, **dict(zip(columns, values, strict=True))} for values in listed]
 
 
-def terms_of(rows: Sequence[Row]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _terms_of(rows: Sequence[Row]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The sub-scores after and before the human filter, with NaN where there is none."""
     terms = {term: np.array([row[term] for row in rows], float) for term in TERMS}
     return terms, {term: np.array([row[f"raw_{term}"] for row in rows], float) for term in FORGIVABLE}
 
 
 def _scored(rows: Sequence[Row], protocol: Protocol, weights: Weights) -> list[Row]:
-    scores = protocol.score(*terms_of(rows), weights).tolist()
+    scores = protocol.score(*_terms_of(rows), weights).tolist()
     absent = _NOT_IN_VERSION_1 if protocol.version == 1 else {}
     return [
         {name: None if value != value else value for name, value in row.items()}  # NaN is NULL

@@ -1,12 +1,13 @@
 """Staleness: what each of a scene's results should have been made from, against what it was made from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pseudosim_assets.inputs.catalog import LogEntry, SceneEntry
 from pseudosim_assets.inputs.roster import PlannerInfo
+from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.memo import Memo
 from pseudosim_assets.resources.settings import Settings
@@ -35,6 +36,7 @@ class Setup:
     planners: tuple[PlannerInfo, ...]
     libraries: dict[str, str]  # the version of each source's motion library
     filmed: frozenset[str]  # the sources that have camera images
+    by_source: dict[str, Settings] = field(default_factory=dict)  # of those that bring defaults of their own
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class SceneState:
         from pseudosim_assets.stages import STAGES
 
         self.setup, self.log, self.entry, self._memo = setup, log, entry, memo
-        self.id, self.settings, self.log_digest, self.sensors = entry.id, setup.settings, log.digest, log.sensors
+        self.id, self.log_digest, self.sensors = entry.id, log.digest, log.sensors
+        self.settings = setup.by_source.get(log.source, setup.settings)
         self.stages = {name: stage for name, stage in STAGES.items() if stage.applies_to(entry)}
         self._verdicts: dict[str, Verdict] = {}
 
@@ -117,6 +120,11 @@ class SceneState:
         return WHOLE in stored and bool(stored[WHOLE].facts.get("reason"))
 
     @property
+    def may_be_kept_now(self) -> bool:
+        """Only a new bank can tell."""
+        return self.last_bank_was_filtered and not self.reason
+
+    @property
     def kept(self) -> bool | None:
         """None while a stage that could filter it is not fresh."""
         if self.reason:
@@ -142,6 +150,14 @@ class SceneState:
         if self.rendered and (rendered := self.version("camera_bundles")).startswith(PENDING):
             return rendered
         return generated + "".join(f"-{start}" for start in sorted(self.rejected_by_rendering))
+
+    def asset_version(self, asset: str) -> str:
+        return digest(self.reason_before(asset), [part.version for part in self.verdict(asset).fresh_parts.values()])
+
+    @property
+    def published_version(self) -> str | None:
+        """Of its rows in the warehouse; None if it has none."""
+        return digest(self.kept, list(map(self.asset_version, self.stages))) if self.verdict("scenes").fresh else None
 
     def _before(self, asset: str) -> Iterator[str]:
         for name in self.stages:

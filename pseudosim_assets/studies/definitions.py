@@ -12,9 +12,9 @@ from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.results import studies
-from pseudosim_assets.results.leaderboard import is_published, publish
 from pseudosim_assets.results.studies import Finished
 from pseudosim_assets.results.study_tables import CORRELATION, FIDELITY, TOWN
+from pseudosim_assets.results.tables import publish
 from pseudosim_assets.run import alone
 from pseudosim_assets.studies.correlation.design import Study
 from pseudosim_assets.studies.correlation.study import correlate
@@ -39,8 +39,7 @@ def run_study(home: Home, work: Work, progress: Progress) -> tuple[Finished, Out
 
 def _published(home: Home, work: Work, progress: Progress) -> tuple[Finished, Outcome]:
     done = work()
-    if not is_published(survey := Survey(home, progress=progress)):
-        publish(survey)
+    publish(Survey(home, progress=progress))
     return done
 
 

@@ -7,17 +7,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
-import pyarrow as pa
-
 from pseudosim_assets.inputs import library, models
 from pseudosim_assets.inputs.catalog import LogEntry
 from pseudosim_assets.inputs.roster import roster
 from pseudosim_assets.outcome import Failure, Outcome
-from pseudosim_assets.resources import store
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.planners import Lease
-from pseudosim_assets.resources.store import PENDING, WHOLE
-from pseudosim_assets.results.leaderboard import is_published, publish
+from pseudosim_assets.resources.store import PENDING
+from pseudosim_assets.results.tables import is_published, publish
 from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey
 from pseudosim_assets.update import worker
@@ -25,6 +22,8 @@ from pseudosim_assets.update.preflight import check_sensors
 from pseudosim_assets.update.worker import Task, is_wanted, next_step
 
 _MOST_SCENES_PER_TASK = 16
+_LIGHT_SCENES = 2000  # fewer are weighed sooner than workers start
+_WEIGHING = "final_scores"
 _ABANDONED_S = 600
 
 
@@ -50,6 +49,7 @@ def has_work(survey: Survey) -> bool:
 
 def update(survey: Survey, listener: Listener) -> Outcome:
     outcome, lease = Outcome(failed=list(survey.failures)), Lease(survey.setup.settings.planners.timeout_s)
+    survey.remember_request()
     compute = survey.setup.settings.compute
     compute = replace(compute, scheduler=survey.request.scheduler or compute.scheduler)
     with Workers(compute, lease.release) as workers:
@@ -64,6 +64,8 @@ def update(survey: Survey, listener: Listener) -> Outcome:
             listener.library(source)
         _discard_damage(survey)
         waiting = {state.id for state in survey.states(survey.request.scenes) if next_step(state, survey.request)}
+        if len(waiting) < _LIGHT_SCENES and all(map(_only_weighs, survey.states(waiting) if waiting else ())):
+            workers.stay_here()
         for gpu in cycle((False, True)):
             if not waiting:
                 break
@@ -71,10 +73,14 @@ def update(survey: Survey, listener: Listener) -> Outcome:
     for state in survey.states():
         listener.scene(state)  # also those that an interrupted run finished but did not announce
         outcome.failed += _planner_failures(state)
-    if not is_published(survey):
-        outcome.computed[LEADERBOARD] = publish(survey)
+    if published := publish(survey):
+        outcome.computed[LEADERBOARD] = published
     survey.memo.save(drop_unused=True)
     return outcome
+
+
+def _only_weighs(state: SceneState) -> bool:
+    return all(state.verdict(name).fresh and not state.failed_parts(name) for name in state.stages if name != _WEIGHING)
 
 
 def _discard_damage(survey: Survey) -> None:
@@ -97,7 +103,7 @@ def _discard_damage(survey: Survey) -> None:
         if (root / folder).resolve().is_relative_to(root.resolve()):
             shutil.rmtree(root / folder, ignore_errors=True)
     for result in results:
-        store.write(result, {}, {WHOLE: pa.table({})}, {})  # emptied, since its presence keeps the scene rendered
+        result.unlink()
 
 
 def _train_models(survey: Survey, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """The correlation study, small, through the command line."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,10 +18,12 @@ from pseudosim.studies.methods import ABLATIONS
 from pseudosim.studies.population import LEFT_OUT, population
 from pseudosim.studies.rescoring import Rescorer
 from pseudosim.studies.sample import Sample
+from pseudosim_assets.inputs.catalog import LogEntry, SceneEntry
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.store import Stored
 from pseudosim_assets.resources.warehouse import query
+from pseudosim_assets.studies.correlation.design import Study, chosen
 from tests.workflow import support
 from tests.workflow.support import calls, column, invoke, invoke_json
 
@@ -119,8 +122,8 @@ def test_a_new_aggregation_calls_no_planner_and_no_simulator(home, monkeypatch):
 
 def test_a_users_planner_joins_and_is_run_again_only_when_it_changes(home):
     joined = (*STUDY, "--planner", f"{home.root}/cruise.py:Cruise")
-    chosen = invoke_json(home, *STUDY)[0]["selected"]
-    assert invoke_json(home, *joined)[0]["selected"] == chosen
+    selected = invoke_json(home, *STUDY)[0]["selected"]
+    assert invoke_json(home, *joined)[0]["selected"] == selected
     assert calls(home) > 4 * 79
     assert column(home, "select distinct planners from correlation_reports") == [10]
     invoke(home, *joined)
@@ -169,9 +172,22 @@ def test_a_new_log_costs_its_own_scenes(tmp_path):
     gathered = invoke_json(home, *study)[0]["computed"]["study_evidence"]
     before = query(home, "select * exclude split from study_drives")
     write_town(tmp_path / "town", 2, 11, seconds=10)
-    assert invoke_json(home, *study)[0]["computed"]["study_evidence"] == 1 < gathered
+    assert invoke_json(home, *study)[0]["computed"]["study_evidence"] == 2 < gathered  # a log of 10 s has two
     after = query(home, "select * exclude split from study_drives")
     assert len(after) > len(before) and all(row in after for row in before)
+
+
+def test_in_a_capped_study_a_new_log_displaces_only_as_many_scenes_as_it_gives():
+    def drawn(count):
+        logs = [
+            LogEntry("any", SimpleNamespace(name=f"{log}"), "", tuple(SceneEntry("", f"{log} {n}") for n in range(40)))
+            for log in range(count)
+        ]
+        return {pick.scenes[0].token for own in chosen(Study("any", 100), logs).values() for pick in own}
+
+    before, after = drawn(19), drawn(20)
+    assert len(before) == len(after) == 100
+    assert {token.split()[0] for token in after - before} == {"19"} and len(after - before) == 5
 
 
 def test_held_out_logs_and_the_left_out_family_have_no_say_in_the_selection(studied):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 from typer.testing import CliRunner
 
 from pseudosim.datasets.town.generate import write_town
@@ -105,6 +106,13 @@ def invoke_json(home, *arguments):
 def command(home, *arguments, **options):
     arguments = [*COMMAND, *map(str, arguments), "--home", home.root]
     return subprocess.run(arguments, capture_output=True, text=True, **options)
+
+
+def is_over(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_for(condition, seconds=240):

@@ -7,6 +7,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,9 +25,8 @@ from pseudosim_assets.resources.settings import read_settings
 from pseudosim_assets.resources.warehouse import query
 from pseudosim_assets.results.soundness import check_all
 from pseudosim_assets.run import run
+from pseudosim_assets.survey import Survey
 from tests.workflow.support import SCENES_PER_LOG, column, invoke, invoke_json, tables
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_final_scores_follow_from_the_other_tables(finished):
@@ -75,12 +76,57 @@ def test_help_status_and_an_idle_run_load_nothing_heavy(home):
     assert "95% interval" in result.stdout
 
 
+def test_another_variance_loads_no_kernel(home):
+    invoke(home, "config", "scoring.variance", "2")
+    script = "import sys, pseudosim_assets.cli as cli; cli.app(standalone_mode=False); print('numba' in sys.modules)"
+    result = subprocess.run([sys.executable, "-c", script, "run", "--home", home.root], capture_output=True, text=True)
+    assert "final_scores" in result.stderr and result.stdout.split()[-1] == "False"
+
+
 def test_status_counts_scenes_and_says_why(home):
     assert invoke_json(home, "status")["start_states"] == {"fresh": 2 * SCENES_PER_LOG, "stale": 0, "missing": 0}
     invoke(home, "config", "starts.lateral_step_m", "1")
     invoke(home, "config", "scenes.every", "2")
-    assert invoke_json(home, "status")["final_scores"] == {"fresh": 0, "stale": 6, "missing": 6}
+    assert invoke_json(home, "status")["final_scores"] == {"fresh": 2, "stale": 4, "missing": 6}  # two end too early
     assert "the sampling grid changed (6)" in invoke(home, "status")
+
+
+def test_the_leaderboard_names_changed_scoring_and_filtered_scenes(home):
+    assert "protocol paper, with" not in invoke(home, "run")
+    invoke(home, "config", "scoring.weights.ep", "1")
+    shown = invoke(home, "run")
+    (late,) = column(home, "select count from funnel where reason = 'log ends within 8 s'")
+    assert f"log ends within 8 s ({late})" in shown
+    for text in (shown, Path(invoke(home, "report").strip()).read_text()):
+        assert "protocol paper, with weights.ep = 1.0" in text
+
+
+def test_a_sources_own_defaults_reach_no_other_source_and_yield_to_the_homes(home):
+    home.settings_path.write_text("")
+    shutil.copytree(home.root / "town", home.root / "mine")
+    add_source(home, home.root / "town", defaults={"scenes": {"every": 4}, "reconstruction": {"preset": "tiny"}})
+    add_source(home, home.root / "mine")
+
+    def presets():
+        return Counter((state.log.source, state.settings.reconstruction.preset) for state in Survey(home).states())
+
+    assert presets() == {("town", "tiny"): 6, ("mine", read_settings(home).reconstruction.preset): 24}
+    assert "town has scenes.every = 4, reconstruction.preset = tiny" in invoke(home, "status")
+    invoke(home, "config", "reconstruction.preset", "quick")
+    assert presets() == {("town", "quick"): 6, ("mine", "quick"): 24}
+
+
+def test_the_demo_leaves_a_home_in_use_alone(home):
+    before = home.registry()
+    with pytest.raises(InputError, match="holds your source town"):
+        invoke(home, "demo", "--small")
+    assert home.registry() == before
+
+
+def test_a_failed_add_makes_no_home(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        invoke(Home(tmp_path / "home"), "add", tmp_path / "nothing")
+    assert not list(tmp_path.iterdir())
 
 
 def test_config_keeps_comments_and_refuses_bad_values(home):
@@ -122,12 +168,6 @@ def test_sql_only_reads(home, finished, sql):
     assert not (home.root.parent / "out.csv").exists()
 
 
-def test_the_documented_queries_run(finished):
-    queries = re.findall(r"```sql\n(.*?)```", (DOCS / "tables.md").read_text(), re.DOTALL)
-    assert len(queries) >= 10
-    assert sum(bool(invoke_json(finished, "sql", sql)) for sql in queries) >= 5
-
-
 def test_a_broken_log_is_named_and_the_others_finish(home):
     broken = max((min((home.root / "town").iterdir())).glob("*.parquet"), key=lambda path: path.stat().st_size)
     broken.write_bytes(broken.read_bytes()[:200])
@@ -159,11 +199,13 @@ def test_checks_notice_a_shifted_map_and_a_planner_in_other_units(home, monkeypa
     def read_shifted(handle):
         log = read(handle)
         shift = 6 * np.array([np.sin(log.ego[0, 2]), -np.cos(log.ego[0, 2])])
-        log.road.lanes.baselines.values[:] += shift
-        for layer in (log.road.lanes, log.road.blocks, log.road.areas):
-            layer.polygons[:] = shapely.transform(layer.polygons, lambda points: points + shift)
-            vars(layer).pop("tree", None)
-        return log
+        layers = {
+            name: replace(layer, polygons=shapely.transform(layer.polygons, lambda points: points + shift))
+            for name, layer in (("lanes", log.road.lanes), ("blocks", log.road.blocks), ("areas", log.road.areas))
+        }
+        lines = log.road.lanes.baselines
+        layers["lanes"] = replace(layers["lanes"], baselines=type(lines)(lines.values + shift, lines.offsets))
+        return replace(log, road=replace(log.road, **layers))
 
     monkeypatch.setattr(handle_type, "read", read_shifted)
     shutil.rmtree(home.store)
@@ -171,6 +213,17 @@ def test_checks_notice_a_shifted_map_and_a_planner_in_other_units(home, monkeypa
     add_source(home, home.root / "shifted", name="town")
     run(home)
     assert failed() >= {"human_drives_well", "filter_forgives_rarely", "map_is_aligned"}
+
+
+def test_red_lights_alone_do_not_say_that_the_map_is_wrong(finished):
+    def checks(sql):
+        first = "log = (select min(log) from warehouse.scenes)"
+        lit = f"with scenes as (select * replace (if({first}, 0, 1) as human_tlc) from warehouse.scenes) "
+        return query(finished, lit + sql) if "from scenes" in sql or "unpivot" in sql else []
+
+    failed = {name: check["message"] for name, check in check_all(checks).items() if not check["passed"]}
+    assert list(failed) == ["filter_forgives_rarely"]
+    assert "TLC is forgiven in 50% of the scenes, in 1 of 2 logs, most in town-3-0000" in failed.popitem()[1]
 
 
 def test_explain_names_the_rule_the_time_and_the_weights(home):

@@ -1,9 +1,11 @@
 """The graph, the sensors, and the UI in a browser."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
+import tempfile
 import urllib.request
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ import yaml
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
 from pseudosim.datasets.town.generate import write_town
+from pseudosim.errors import InputError
 from pseudosim_assets import assets
 from pseudosim_assets.definitions import defs
 from pseudosim_assets.events import key_of, logged_versions, name_of
@@ -23,7 +26,20 @@ from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.run import Request, run
 from pseudosim_assets.sensors.watching import ATTEMPTS
-from tests.workflow.support import COMMAND, SCENE_ASSETS, SCENES_PER_LOG, SECONDS, SEED, column, stale, wait_for
+from tests.workflow.support import (
+    COMMAND,
+    CRUISE,
+    SCENE_ASSETS,
+    SCENES_PER_LOG,
+    SECONDS,
+    SEED,
+    calls,
+    column,
+    invoke,
+    is_over,
+    stale,
+    wait_for,
+)
 
 SENSORS = ("new_logs", "changed_planners", "stale_partitions")
 
@@ -192,14 +208,19 @@ def test_sensors_wait_for_a_run_and_give_up_on_what_never_settles(home, daemon):
 def ui(home):
     with closing(socket.create_server(("127.0.0.1", 0))) as free:
         port = free.getsockname()[1]
-    process = psutil.Popen([*COMMAND, "ui", "--port", str(port), "--home", home.root], stdout=subprocess.DEVNULL)
+    scratch = tempfile.TemporaryDirectory()  # pytest's folders have too long a path for a socket
+    command, environment = (
+        [*COMMAND, "ui", "--port", str(port), "--home", home.root],
+        os.environ | {"TMPDIR": scratch.name},
+    )
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=environment)
     try:
-        yield process, f"http://127.0.0.1:{port}"
+        yield process, f"http://127.0.0.1:{port}", Path(scratch.name)
     finally:
-        family = [process, *process.children(recursive=True)]
-        process.send_signal(signal.SIGINT)
-        for straggler in psutil.wait_procs(family, timeout=30)[1]:
-            straggler.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+        process.wait()
+        scratch.cleanup()
 
 
 def graphql(url, query):
@@ -211,8 +232,8 @@ def graphql(url, query):
     return None
 
 
-def test_in_a_browser_a_click_materializes_a_scene_and_sensors_do_the_rest(home, ui, browse):
-    process, url = ui
+def test_in_a_browser_a_click_materializes_a_scene_sensors_do_the_rest_and_ctrl_c_ends_it_all(home, ui, browse):
+    process, url, scratch = ui
     listing = (
         "{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { name sensorState { id } } } } } }"
     )
@@ -247,3 +268,16 @@ def test_in_a_browser_a_click_materializes_a_scene_and_sensors_do_the_rest(home,
         )
     wait_for(lambda: column(home, "select scenes from leaderboard") == [before, before])
     assert stale(home) == {}
+
+    with pytest.raises(InputError, match="already open"):
+        invoke(home, "ui")
+    calls(home)
+    (home.root / "cruise.py").write_text(CRUISE.replace("return [", "__import__('time').sleep(600) or ["))
+    wait_for(lambda: (home.root / "calls").exists())
+    family = process.children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 0
+    wait_for(lambda: all(map(is_over, family)), seconds=30)
+    assert not list(scratch.iterdir())
+    with open_history(home) as instance:
+        assert instance.get_runs(limit=1)[0].status == dg.DagsterRunStatus.CANCELED

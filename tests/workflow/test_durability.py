@@ -15,9 +15,9 @@ import pytest
 from pseudosim_assets.inputs.registry import remove
 from pseudosim_assets.resources import store
 from pseudosim_assets.resources.settings import write_setting
-from pseudosim_assets.results.leaderboard import ask
+from pseudosim_assets.results.tables import ask
 from pseudosim_assets.run import run
-from tests.workflow.support import COMMAND, SCENE_ASSETS, column, stale, tables, unrun_copy, wait_for
+from tests.workflow.support import COMMAND, SCENE_ASSETS, column, is_over, stale, tables, unrun_copy, wait_for
 
 forking = multiprocessing.get_context("forkserver")  # imports once for all the runs that are killed
 forking.set_forkserver_preload(["pseudosim_assets.embedded", "pseudosim_assets.stages.workbench", "duckdb", "pandas"])
@@ -164,12 +164,6 @@ def test_workers_and_planners_end_with_a_killed_run(finished, tmp_path):
     process.kill()
     process.wait()
     assert len(children) >= 4
-
-    def is_over(child):
-        try:
-            return child.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
 
     wait_for(lambda: all(map(is_over, children)), seconds=30)
     run(home)

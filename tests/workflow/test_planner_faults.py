@@ -8,7 +8,7 @@ from pseudosim.errors import InputError
 from pseudosim_assets.inputs.registry import add_planner
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.warehouse import query
-from pseudosim_assets.run import run
+from pseudosim_assets.run import Request, run
 from tests.workflow.support import calls, column, command, stale, tables
 
 FLAKY = """
@@ -84,6 +84,16 @@ def test_a_planner_that_dies_of_large_batches_gets_smaller_ones(home, monkeypatc
     add_planner(home, "small.py:Small")
     assert not run(home).failed
     assert scores(home, "small.py:Small") == scores(home, "cruise.py:Cruise")
+
+
+def test_a_frozen_planner_loads_and_drives(home):
+    (home.root / "frozen.py").write_text(
+        "from dataclasses import dataclass\nfrom pseudosim import Planner\n\n@dataclass(frozen=True)\n"
+        "class Frozen(Planner):\n    def plan(self, seen):\n        return [[[0, 0, 0]] * 8] * len(seen)\n"
+    )
+    add_planner(home, f"{home.root}/frozen.py:Frozen")
+    scenes = tuple(column(home, "select scene from scenes where kept limit 1"))
+    assert not run(home, Request(scenes, closed_loop=True)).failed
 
 
 def test_json_stays_pure_and_a_failure_is_a_non_zero_exit(home, monkeypatch):

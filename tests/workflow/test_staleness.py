@@ -9,6 +9,7 @@ from pseudosim import evaluation
 from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets.inputs.registry import add_planner, add_source, remove
 from pseudosim_assets.resources.settings import write_setting
+from pseudosim_assets.results import tables as warehouse_tables
 from pseudosim_assets.run import Request, run
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.survey import Survey
@@ -20,6 +21,7 @@ from tests.workflow.support import (
     calls,
     column,
     invoke,
+    invoke_json,
     stale,
     tables,
     unrun_copy,
@@ -133,6 +135,39 @@ def test_the_grid_calls_no_planner_in_stage_one(home, simulated):
     assert calls(home) == observations(home, stage=2) > 0
     assert set(simulated) == {2}
     assert_equals_a_fresh_home(home)
+
+
+def test_while_banks_are_stale_only_scenes_that_could_have_scores_count(home, kept):
+    write_setting(home, "starts.min_starts", "500")
+    run(home)
+    (too_late,) = column(home, "select count(*) from scenes where reason = 'log ends within 8 s'")
+    write_setting(home, "starts.min_starts", "1")
+    causes = Survey(home).tallies()["final_scores"].causes
+    assert causes == {"the sampling grid changed, so a filtered scene may pass now": ALL - too_late}
+    assert too_late and stale(home) == run(home).computed
+
+
+@pytest.mark.parametrize(("option", "asset"), [("cameras", "reconstructions"), ("closed-loop", "closed_loop_scores")])
+def test_an_extra_is_kept_up_until_it_is_turned_off_and_its_results_come_back(home, option, asset):
+    scene, other = column(home, "select scene from scenes where kept limit 2")
+    invoke(home, "run", f"--{option}", "--scene", scene, "--scene", other)
+    invoke(home, "run", f"--no-{option}", "--scene", other)
+    invoke(home, "run")
+    assert column(home, f"select distinct scene from {asset}") == [scene]
+    invoke(home, "run", f"--no-{option}")
+    assert column(home, f"from {asset}") == []
+    assert invoke_json(home, "run", f"--{option}", "--scene", scene)["computed"].keys() == {"leaderboard"}
+    assert column(home, f"select distinct scene from {asset}") == [scene]
+
+
+def test_only_the_tables_that_changed_are_read_from_the_store(home, monkeypatch):
+    read, fresh_rows = set(), warehouse_tables._fresh_rows
+    monkeypatch.setattr(warehouse_tables, "_fresh_rows", lambda state, name: read.add(name) or fresh_rows(state, name))
+    write_setting(home, "scoring.variance", "4")
+    write_setting(home, "compute.workers", "2")
+    monkeypatch.delattr("pseudosim_assets.resources.compute._pool")  # weighing the starts is not worth a pool
+    run(home)
+    assert read == {"final_scores"}
 
 
 def test_the_grid_needs_no_reconstruction(home):

@@ -56,8 +56,9 @@ def chosen(study: Study, logs: list[LogEntry]) -> dict[str, list[LogEntry]]:
     """By split, an entry for each scene. Logs are split whole, by a hash of their names."""
     ordered = sorted(logs, key=lambda log: digest(log.handle.name))
     picks = [replace(log, scenes=(scene,)) for log in ordered for scene in _usable(study, log)]
-    if len(picks) > study.scenes:
-        picks = [picks[index] for index in np.linspace(0, len(picks) - 1, study.scenes).round().astype(int)]
+    # Logs take turns to give a scene, so that a new log displaces no more scenes than it gives.
+    turns = [turn for log in ordered for turn in _ranks([digest(scene.token) for scene in _usable(study, log)])]
+    picks = [picks[index] for index in np.sort(np.argsort(turns, kind="stable")[: study.scenes])]
     names = list(dict.fromkeys(pick.handle.name for pick in picks))
     if len(names) < 2:
         raise InputError(
@@ -69,6 +70,10 @@ def chosen(study: Study, logs: list[LogEntry]) -> dict[str, list[LogEntry]]:
         split: [pick for pick in picks if (pick.handle.name in choosing) == (split == SELECTION)]
         for split in (SELECTION, HELD_OUT)
     }
+
+
+def _ranks(values: list[str]) -> list[int]:
+    return np.argsort(np.argsort(values)).tolist()
 
 
 def _usable(study: Study, log: LogEntry) -> tuple[SceneEntry, ...]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pseudosim.errors import InputError
 from pseudosim_assets.inputs import models
-from pseudosim_assets.inputs.catalog import LogEntry
+from pseudosim_assets.inputs.catalog import LogEntry, unreadable
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.files import digest
@@ -32,7 +32,7 @@ def correlate(home: Home, study: Study, progress: Progress) -> tuple[studies.Fin
     """The caller holds the run lock."""
     memo, settings, outcome = home.memo(), read_settings(home), Outcome()
     planners, logs = planners_of(home, study, memo), logs_of(home, study, memo, progress)
-    outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
+    outcome.failed += unreadable(logs)
     picks = chosen(study, logs)
     if trained := models.train_missing((one.model for one in planners), settings.compute.workers, memo, progress):
         outcome.computed[models.ASSET], planners = trained, planners_of(home, study, memo)

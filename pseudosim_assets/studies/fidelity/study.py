@@ -10,6 +10,7 @@ from pseudosim.reports.fidelity import fidelity_page
 from pseudosim.studies.fidelity.conditions import FULL
 from pseudosim.studies.fidelity.findings import Subject, summarise
 from pseudosim_assets.inputs import models
+from pseudosim_assets.inputs.catalog import unreadable
 from pseudosim_assets.outcome import Failure, Outcome, Progress
 from pseudosim_assets.resources.compute import Workers
 from pseudosim_assets.resources.home import Home
@@ -31,7 +32,7 @@ def compare(home: Home, study: Study, progress: Progress) -> tuple[studies.Finis
     memo, settings, outcome = home.memo(), read_settings(home), Outcome()
     planners = planners_of(home, study, memo)
     logs, lenders = logs_of(home, study, memo, progress)
-    outcome.failed += [Failure("scenes", log.error, log.source, log.handle.name) for log in logs if log.error]
+    outcome.failed += unreadable(logs)
     picked = chosen(study, logs, memo)
     if trained := models.train_missing((one.model for one in planners), settings.compute.workers, memo, progress):
         outcome.computed[models.ASSET], planners = trained, planners_of(home, study, memo)
