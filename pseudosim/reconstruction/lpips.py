@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch.nn import functional
 
 from pseudosim.scene.arrays import Bools
@@ -60,7 +60,7 @@ def load_lpips(device: str) -> Lpips | None:
         with safe_open(path, "pt", device) as file:
             names = file.keys()
             network = {name: file.get_tensor(name) for name in names if name.startswith("features.")}
-    except OSError as error:
+    except (OSError, SafetensorError) as error:
         logging.getLogger(__name__).warning("LPIPS is not measured, as VGG-16 is not to be had: %s", error)
         return None
     return Lpips(network, [heads[f"lin{stage}.model.1.weight"] for stage in range(len(STAGES))])
