@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 
 from pseudosim_assets.embedded import announced_update
-from pseudosim_assets.events import SCENES, SOURCES, is_sweep, name_of
 from pseudosim_assets.inputs import library, models
 from pseudosim_assets.outcome import Progress, Request
+from pseudosim_assets.partitions import SCENES, SOURCES, is_sweep, name_of
 from pseudosim_assets.resources.workflow import Workflow
 from pseudosim_assets.run import alone
 from pseudosim_assets.stages import STAGES

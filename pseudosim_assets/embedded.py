@@ -6,8 +6,9 @@ from collections.abc import Collection
 import dagster as dg
 import sqlalchemy
 
-from pseudosim_assets.events import Announcer, sync_partitions
+from pseudosim_assets.events import Announcer
 from pseudosim_assets.outcome import Outcome
+from pseudosim_assets.partitions import sync_partitions
 from pseudosim_assets.resources.history import COMMAND_LINE, FOLDER, open_history
 from pseudosim_assets.survey import Survey
 from pseudosim_assets.update.coordinator import update

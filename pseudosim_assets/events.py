@@ -1,10 +1,8 @@
-"""Tells Dagster what the store holds: partitions, materializations with their pages, and checks."""
+"""Tells Dagster what the store holds: materializations with their pages, and checks."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
-from urllib.parse import quote, unquote
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
@@ -12,63 +10,21 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 )
 
 from pseudosim_assets.inputs import library, models
+from pseudosim_assets.partitions import NOT_ASKED, key_of, name_of
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.resources.store import PENDING
 from pseudosim_assets.results.leaderboard import leaderboard
-from pseudosim_assets.results.studies import finished
-from pseudosim_assets.results.study_tables import TABLES, TOWN
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.stages.pages import Markdown, Page
 from pseudosim_assets.stages.state import SceneState
 from pseudosim_assets.survey import LEADERBOARD, Survey, Tally
 from pseudosim_assets.update.coordinator import Listener
 
-SCENES = dg.DynamicPartitionsDefinition(name="scenes")
-SOURCES = dg.DynamicPartitionsDefinition(name="sources")
-STUDIES = {asset: dg.DynamicPartitionsDefinition(name=asset) for asset in TABLES}
 UP_TO_DATE = "up_to_date"
 _VERSION = "dagster/data_version"
 _UNUSED = "unused"
-NOT_ASKED = "Nothing needs this. To compute it all the same, materialize it without final_scores."
 _UNUSED_MODELS = "No planner here is one that pseudosim trains."
 _SHOWN = ("planner", "source", "protocol", "score", "low", "high", "stage1", "stage2", "scenes", "failures")
-
-
-def key_of(name: str) -> str:
-    """A partition key may not hold three dots or control characters, and the UI reads `,[]|` as syntax."""
-    return re.sub(r"[%,\[\]|\x00-\x1f]|\.(?=\.)", lambda found: quote(found[0], safe="").replace(".", "%2E"), name)
-
-
-def name_of(key: str) -> str:
-    return unquote(key)
-
-
-def is_sweep(context: dg.AssetExecutionContext) -> bool:
-    """Whether the user selected the scores too, as "Materialize all" does. That starts nothing optional and costly."""
-    backfill_id = context.run.tags.get("dagster/backfill")  # a backfill spreads the selection over several runs
-    backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
-    selection = (backfill and backfill.asset_selection) or context.run.asset_selection or context.selected_asset_keys
-    return dg.AssetKey("final_scores") in selection
-
-
-def partition_changes(instance: dg.DagsterInstance, survey: Survey) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Each definition's name, the keys to add and the keys to delete, if there are any."""
-    scenes = [key_of(scene.id) for log in survey.logs for scene in log.scenes]
-    wanted = {"scenes": scenes, "sources": list(map(key_of, survey.setup.libraries))}
-    for asset in STUDIES:
-        done = (study.name for study in finished(survey.home, survey.memo) if study.asset == asset)
-        wanted[asset] = list(dict.fromkeys(map(key_of, (TOWN, *survey.home.registry().sources, *done))))
-    for name, keys in wanted.items():
-        known = set(instance.get_dynamic_partitions(name))
-        if known != set(keys):
-            yield name, [key for key in keys if key not in known], sorted(known.difference(keys))
-
-
-def sync_partitions(instance: dg.DagsterInstance, survey: Survey) -> None:
-    for name, new, gone in partition_changes(instance, survey):
-        instance.add_dynamic_partitions(name, new)
-        for key in gone:
-            instance.delete_dynamic_partition(name, key)
 
 
 def logged_versions(instance: dg.DagsterInstance, asset: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from pseudosim.errors import InputError
-from pseudosim_assets.events import sync_partitions
+from pseudosim_assets.partitions import sync_partitions
 from pseudosim_assets.resources.history import FOLDER, cancel_launched_runs, open_history, plain_path
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.survey import Survey

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from pseudosim_assets.events import logged_versions, partition_changes
+from pseudosim_assets.events import logged_versions
+from pseudosim_assets.partitions import partition_changes
 from pseudosim_assets.resources.files import digest
 from pseudosim_assets.results.tables import is_published
 from pseudosim_assets.survey import Survey

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from pseudosim.metrics.final_score import final_score
 from pseudosim.metrics.protocols import FORGIVABLE, TERMS, Protocol, protocol_named
-from pseudosim.metrics.two_stage import combine, makes_progress, nearest_start_m, start_weights, within_reach
 from pseudosim.reports.svg import with_layer
 from pseudosim.scene.arrays import Floats
 from pseudosim_assets.resources.settings import Scoring
@@ -116,31 +116,25 @@ def _first_stage(first: Row, protocol: Protocol) -> Row:
 
 
 def _both_stages(first: Row, both: pa.Table, places: dict[int, Floats], protocol: Protocol, scoring: Scoring) -> Row:
-    """A failed Stage 1 has no endpoint, so its starts weigh the same."""
-    endpoint = np.array([first.get(f"{protocol.endpoint}_{name}") for name in _STATE], float)
     numbers = both["start"].to_pylist()[1:]
-    starts = np.array([places[start] for start in numbers])
-    weights, uniform = start_weights(starts, endpoint, scoring.variance, protocol)
-    terms = {term: _numbers(both, term) for term in TERMS}
-    raw = {term: _numbers(both, f"raw_{term}") for term in FORGIVABLE}
-    multipliers = protocol.multiplier(terms if protocol.forgiveness_counts else terms | raw)
-
-    def weighted(values: Any) -> float | None:
-        mean = float(weights @ np.asarray(values))
-        return None if np.isnan(mean) else min(mean, 1.0)  # the weights' rounding can pass 1
-
-    counted = makes_progress(terms["ep"][0], terms["ep"][1:], protocol) * _numbers(both, "score")[1:]
-    nearest_m = nearest_start_m(starts, endpoint)
-    stage2 = float(within_reach(np.array(weighted(counted)), first["score"], nearest_m, protocol))
-    penalties = float(multipliers[0]), weighted(multipliers[1:]) or 0.0
+    final = final_score(
+        np.array([places[start] for start in numbers]),
+        np.array([first.get(f"{protocol.endpoint}_{name}") for name in _STATE], float),
+        _numbers(both, "score"),
+        {term: _numbers(both, term) for term in TERMS},
+        {term: _numbers(both, f"raw_{term}") for term in FORGIVABLE},
+        protocol,
+        scoring.variance,
+        scoring.aggregation,
+    )
     return {
-        "nearest_start_m": None if first["failed"] else float(nearest_m),
-        "stage2": stage2,
-        "score": combine(first["score"], stage2, scoring.aggregation, penalties),
+        "nearest_start_m": None if first["failed"] else final.nearest_start_m,
+        "stage2": final.stage2,
+        "score": final.score,
         "failures": sum(both["failed"].to_pylist()),
-        "effective_starts": 1 / (weights @ weights),
-        "uniform_weights": bool(uniform),
+        "effective_starts": 1 / (final.weights @ final.weights),
+        "uniform_weights": final.uniform,
         "starts": numbers,
-        "weights": weights.tolist(),
-        **{f"stage2_{term}": weighted(values[1:]) for term, values in terms.items()},
+        "weights": final.weights.tolist(),
+        **{f"stage2_{term}": None if np.isnan(mean) else mean for term, mean in final.terms.items()},
     }

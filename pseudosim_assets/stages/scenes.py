@@ -40,7 +40,7 @@ class Scenes(Stage):
         return {WHOLE: inputs | {"the split": scene.entry.official_digest} if scene.entry.official else inputs}
 
     def compute(self, work: "Workbench", parts: Sequence[str]) -> dict[str, Result]:
-        from pseudosim.reports.alignment import lane_offset
+        from pseudosim.datasets.alignment import lane_offset
         from pseudosim.scorer import Scorer
         from pseudosim.starts.bank import why_unusable
 

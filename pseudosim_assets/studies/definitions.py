@@ -5,9 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from pseudosim_assets.events import NOT_ASKED, STUDIES, is_sweep, key_of, metadata, name_of
+from pseudosim_assets.events import metadata
 from pseudosim_assets.inputs import library, models
 from pseudosim_assets.outcome import Outcome, Progress
+from pseudosim_assets.partitions import NOT_ASKED, STUDIES, is_sweep, key_of, name_of
 from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.resources.workflow import Workflow

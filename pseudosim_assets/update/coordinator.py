@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
+from typing import Protocol
 
 from pseudosim_assets.inputs import library, models
 from pseudosim_assets.inputs.catalog import LogEntry
@@ -27,17 +28,14 @@ _WEIGHING = "final_scores"
 _ABANDONED_S = 600
 
 
-class Listener:
+class Listener(Protocol):
     """Is told of results as they appear. Dagster's logs them as events."""
 
-    def library(self, source: str) -> None:
-        pass
+    def library(self, source: str) -> None: ...
 
-    def models(self) -> None:
-        pass
+    def models(self) -> None: ...
 
-    def scene(self, state: SceneState) -> None:
-        pass
+    def scene(self, state: SceneState) -> None: ...
 
 
 def has_work(survey: Survey) -> bool:

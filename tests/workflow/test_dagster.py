@@ -20,7 +20,8 @@ from pseudosim.datasets.town.generate import write_town
 from pseudosim.errors import InputError
 from pseudosim_assets import assets
 from pseudosim_assets.definitions import defs
-from pseudosim_assets.events import key_of, logged_versions, name_of
+from pseudosim_assets.events import logged_versions
+from pseudosim_assets.partitions import key_of, name_of
 from pseudosim_assets.resources.history import open_history
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.resources.workflow import Workflow
