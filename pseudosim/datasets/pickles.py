@@ -67,11 +67,12 @@ def _scalar(dtype: _Dtype, data: bytes) -> object:
 def _from_lists(size: int, values: Any, dtype: str) -> np.ndarray:
     count, inner = 1, values
     for _ in range(8):  # a list that repeats another takes no room in the file
-        if isinstance(inner, list | tuple) and inner:
-            count, inner = count * len(inner), inner[0]
-    if count > size or (isinstance(inner, list | tuple) and inner):
-        raise pickle.UnpicklingError("it describes an array larger than itself")
-    return np.array(values, _plain_dtype(dtype))
+        if type(inner) not in (list, tuple) or not inner:
+            return np.array(values, _plain_dtype(dtype))
+        if (count := count * len(inner)) > size:
+            break
+        inner = inner[0]
+    raise pickle.UnpicklingError("it describes an array larger than itself")
 
 
 def _path(*parts: str) -> str:

@@ -66,7 +66,10 @@ class Survey:
         problems: Problems,
         check: Callable[[Scene], None] | None = None,
         sensors: bool = True,
+        scratch: Path | None = None,
     ) -> None:
+        """`scratch` is a private folder, in which Stage-2 scenes are kept once they are read."""
+        self._scratch = scratch
         self._root, self._split, self._problems, self._check = data_root(data), split, problems, check
         folder = self._root / "navsim_logs" / (split.data_split or "")
         everything = open_dataset(folder if folder.is_dir() else self._root, maps)
@@ -157,7 +160,10 @@ class Survey:
                 if loaded.token in log_of and loaded.token not in starts:
                     log = log_of[loaded.token]
                     scene = loaded.scene(log, self._roads[log], self._sensors) if log else None
-                    starts[loaded.token] = Start(loaded.token, path)
+                    start = Start(loaded.token, path)
+                    if scene and self._scratch:
+                        start = start.with_copy(scene, self._scratch / str(len(starts)))
+                    starts[loaded.token] = start
                     if scene and self._check:
                         self._check(scene)
             except InputError as fault:

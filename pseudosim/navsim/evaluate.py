@@ -1,8 +1,10 @@
 """The official scorer's whole job: check everything, get the plans, score them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pseudosim.errors import InputError
 from pseudosim.metrics.protocols import protocol_named
@@ -14,6 +16,7 @@ from pseudosim.navsim.sensors import note_missing_sensors
 from pseudosim.navsim.split import read_split
 from pseudosim.navsim.submission import checked_plans, read_trajectories
 from pseudosim.planners.base import Planner
+from pseudosim.planners.calling import Plan, call_planner
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.log import LISTED_FUTURE
 from pseudosim.scene.scene import Scene
@@ -21,6 +24,7 @@ from pseudosim.threads import available
 
 MAX_WORKERS = 2  # by default: each holds up to four cities' maps, and all must stay under 2 GB
 PLANS_PER_WORKER = 500  # fewer do not pay for starting one
+_HELD_SCENES = 256  # so that a long log takes no more memory
 Progress = Callable[[str, int, int], object]  # what is being done, how much of it is, out of how much
 
 
@@ -61,17 +65,21 @@ def evaluate(
         if short and any(method.protocol.version == 1 for method in methods):
             problems.add("Scenes too short for navsim-v1", "It needs 5 s of future: leave it out.", scene.token)
 
-    progress("Checking", 0, 1)
-    benchmark = Survey(data, chosen, maps, problems, check, sensors=isinstance(source, Planner)).benchmark(stage_two)
-    progress("Checking", 1, 1)
-    if isinstance(source, Path):
-        _note_tokens(benchmark, list(trajectories), ignore_extra, problems)
-    plans = checked_plans({token: plan for token, plan in trajectories.items() if token in benchmark.tokens}, problems)
-    problems.raise_any(f"Nothing was scored, because of what follows. Split: {chosen.path}")
-    if isinstance(source, Planner):
-        plans = _plan(source, benchmark, progress)
-    workers = workers or min(available(), MAX_WORKERS, len(plans) // PLANS_PER_WORKER)
-    tables = score_plans(benchmark, plans, methods, workers, lambda done: progress("Scoring", done, len(plans)))
+    with TemporaryDirectory() as scratch:
+        progress("Checking", 0, 1)
+        survey = Survey(data, chosen, maps, problems, check, isinstance(source, Planner), Path(scratch))
+        benchmark = survey.benchmark(stage_two)
+        progress("Checking", 1, 1)
+        if isinstance(source, Path):
+            _note_tokens(benchmark, list(trajectories), ignore_extra, problems)
+        plans = checked_plans(
+            {token: plan for token, plan in trajectories.items() if token in benchmark.tokens}, problems
+        )
+        problems.raise_any(f"Nothing was scored, because of what follows. Split: {chosen.path}")
+        if isinstance(source, Planner):
+            plans = _plan(source, benchmark, progress)
+        workers = workers or min(available(), MAX_WORKERS, len(plans) // PLANS_PER_WORKER)
+        tables = score_plans(benchmark, plans, methods, workers, lambda done: progress("Scoring", done, len(plans)))
     return Evaluation(benchmark, plans, methods, tables)
 
 
@@ -104,15 +112,18 @@ def _note_tokens(benchmark: Benchmark, submitted: list[str], ignore_extra: bool,
         problems.add("Unknown tokens, in the submission but not in the split", advice, *unknown)
 
 
-def _plan(planner: Planner, benchmark: Benchmark, progress: Progress) -> dict[str, Floats]:
-    from pseudosim.planners.calling import call_planner
+def _planned(planner: Planner, scenes: Iterator[Scene]) -> Iterator[tuple[Scene, Plan]]:
+    while held := list(islice(scenes, _HELD_SCENES)):
+        yield from zip(held, call_planner(planner, held), strict=True)
 
+
+def _plan(planner: Planner, benchmark: Benchmark, progress: Progress) -> dict[str, Floats]:
     plans, problems = {}, Problems()
     for name, listed in benchmark.by_log().items():
         log = benchmark.dataset.handles[name].read()
-        scenes = [log.scene(official.token) for official in listed]
-        scenes += [own.scene(log) for official in listed for own, _ in official.starts]
-        for scene, plan in zip(scenes, call_planner(planner, scenes), strict=True):
+        starts = (own.scene(log) for official in listed for own, _ in official.starts)
+        scenes = chain((log.scene(official.token) for official in listed), starts)
+        for scene, plan in _planned(planner, scenes):
             if plan.poses is None:
                 advice = "Fix the planner. `pseudosim run` goes on instead, and scores each failure 0."
                 problems.add("Scenes on which the planner failed", advice, f"{scene.token}: {plan.error}")

@@ -1,6 +1,7 @@
 """One scene of an official split, with its official Stage-2 starts."""
 
 import json
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -22,8 +23,18 @@ if TYPE_CHECKING:
 class Start(NamedTuple):
     token: str
     path: Path
+    parsed: Path | None = None  # our own copy of the scene, which loads a hundred times as fast
+
+    def with_copy(self, scene: Scene, path: Path) -> Self:
+        try:
+            path.write_bytes(pickle.dumps({**vars(scene), "road": None}))
+        except OSError:  # a full disk only costs time
+            return self
+        return self._replace(parsed=path)
 
     def scene(self, log: Log, sensors: bool = True) -> Scene:
+        if self.parsed and self.parsed.exists():
+            return Scene(**{**pickle.loads(self.parsed.read_bytes()), "road": log.road})
         loaded = load_synthetic(self.path)
         if loaded.token != self.token:
             raise InputError(

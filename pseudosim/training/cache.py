@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import xxhash
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from pseudosim.datasets.checks import reading
+from pseudosim.datasets.packing import pack_road, unpack_road
 from pseudosim.errors import InputError
 from pseudosim.files import write_whole
 from pseudosim.scene.log import LISTED_FUTURE
 from pseudosim.scene.road import RoadMap
 from pseudosim.scene.scene import NOW, Scene
-from pseudosim.training.packing import pack_log, pack_road, unpack_road, unpack_scene
+from pseudosim.training.packing import pack_log, unpack_scene
 from pseudosim.training.sources import Selection, select
 
 VERSION = 1
@@ -104,8 +104,8 @@ def _store(root: Path, selection: Selection) -> dict[str, object]:
 
 @lru_cache(maxsize=4)
 def _packed_road(road: RoadMap) -> tuple[str, bytes]:
-    content = save(pack_road(road))
-    return xxhash.xxh3_128_hexdigest(content), content
+    key, arrays = pack_road(road)
+    return key, save(arrays)
 
 
 @lru_cache(maxsize=16)

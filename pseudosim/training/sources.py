@@ -1,13 +1,13 @@
 """The scenes that a training job covers, and fingerprints of what they are made from."""
 
 from functools import lru_cache
-from hashlib import file_digest
 from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 
 from pseudosim.datasets import open_dataset
+from pseudosim.datasets.contents import content_of
 from pseudosim.datasets.dataset import LogHandle
 from pseudosim.errors import InputError
 from pseudosim.navsim.benchmark import Survey, data_root
@@ -48,5 +48,4 @@ def _selection(handle: LogHandle, tokens: list[str]) -> Selection:
 
 @lru_cache(maxsize=64)
 def _digest(path: Path, _version: int) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, xxhash.xxh3_128).hexdigest()
+    return content_of(path)

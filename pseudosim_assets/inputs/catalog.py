@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pseudosim.datasets import open_dataset
 from pseudosim.datasets.contents import image_folders, sensor_folders
 from pseudosim.datasets.dataset import LogHandle
+from pseudosim.datasets.remembered import RememberedLog
 from pseudosim.errors import InputError
 from pseudosim_assets.outcome import Failure, Progress
 from pseudosim_assets.resources.files import digest
@@ -58,11 +60,13 @@ class Catalog:
     def _log(self, source: str, handle: LogHandle) -> LogEntry:
         try:
             content = _content(handle, self._memo)
-            listing = _listing(handle, content, self._memo)
+            key = _key(handle, content)
+            remembered = RememberedLog(handle.name, handle.path, handle, self._home.root / "cache" / "logs", key)
+            listing = _listing(remembered, key, self._memo)
         except InputError as error:
             return LogEntry(source, handle, "", error=str(error))
         scenes = tuple(SceneEntry(token, token) for token in listing["tokens"][:: self._every])
-        return LogEntry(source, handle, content, scenes, sensor_folders=_existing(handle, listing["sensors"]))
+        return LogEntry(source, remembered, content, scenes, sensor_folders=_existing(handle, listing["sensors"]))
 
     def _official_logs(self, source: str, path: Path, maps: Path | None, split_file: Path) -> list[LogEntry]:
         from pseudosim.navsim.benchmark import open_benchmark
@@ -89,27 +93,35 @@ class Catalog:
 
 
 def listed_image_folders(handle: LogHandle, memo: Memo) -> tuple[Path, ...]:
-    return _existing(handle, _listing(handle, _content(handle, memo), memo)["images"])
+    return _existing(handle, _listing(handle, _key(handle, _content(handle, memo)), memo)["images"])
 
 
 def _content(handle: LogHandle, memo: Memo) -> str:
     return digest([memo.content(file) for file in handle.files()])
 
 
-def _listing(handle: LogHandle, content: str, memo: Memo) -> dict[str, Any]:
-    # A handle also says where the sensor files lie, which may arrive after the log.
-    name, signature = f"log {handle!r}", digest(_LISTING, content, _folders_in(handle))
-    if (listing := memo.get(name, signature)) is None:
+def _key(handle: LogHandle, content: str) -> str:
+    """A handle also says where the sensor files lie, which may arrive after the log."""
+    return digest(_LISTING, repr(handle), content, _folders_in(handle))
+
+
+def _listing(handle: LogHandle, key: str, memo: Memo) -> dict[str, Any]:
+    if (listing := memo.get(name := f"log {key}", key)) is None:
         log = handle.read()
         listing = {"tokens": log.tokens()}
         for kind, folders in ("sensors", sensor_folders(log.recording)), ("images", image_folders(log.recording)):
             listing[kind] = sorted(os.path.relpath(folder, handle.path) for folder in folders)
-        memo.put(name, signature, listing)
+        memo.put(name, key, listing)
     return listing
 
 
 def _folders_in(handle: LogHandle) -> list[str]:
-    return sorted(str(folder) for depth in ("*/", "*/*/") for folder in handle.path.glob(depth))
+    def is_filled(folder: Path) -> bool:
+        with suppress(OSError), os.scandir(folder) as entries:
+            return any(entries)
+        return False
+
+    return sorted(str(folder) for depth in ("*/", "*/*/") for folder in handle.path.glob(depth) if is_filled(folder))
 
 
 def _existing(handle: LogHandle, folders: list[str]) -> tuple[Path, ...]:

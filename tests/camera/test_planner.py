@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from pseudosim import open_dataset
+from pseudosim.array_files import read_arrays
 from pseudosim.errors import InputError
 from pseudosim.planners.birds_eye import overlap
 from pseudosim.planners.calling import call_planner
@@ -18,7 +19,7 @@ from pseudosim.planners.camera.network import Prediction, plans_of
 from pseudosim.planners.camera.recipes import camera_recipe
 from pseudosim.planners.camera.senses import PATH_M
 from pseudosim.planners.learned import training as descent
-from pseudosim.planners.learned.weights import read_arrays, weights_path
+from pseudosim.planners.learned.weights import weights_path
 from pseudosim.planners.loading import load_planner, parse
 from pseudosim.planners.observing import observe
 from pseudosim.scene.scene import NOW

@@ -11,6 +11,7 @@ import pytest
 import shapely
 
 import pseudosim
+from pseudosim.datasets.open_format import spreadsheet
 from pseudosim.datasets.open_format.writer import LogWriter
 from pseudosim.errors import InputError
 from pseudosim.scene.lights import Light
@@ -334,3 +335,35 @@ def test_the_example_converts_a_drive_that_scores(tmp_path):
     scene = log.scene(log.tokens()[4])
     human, into_the_verge = pseudosim.Scorer(scene).score([scene.human_plan, scene.human_plan - [0, 4, 0]]).score
     assert human > 0.9 and into_the_verge == 0
+
+
+def test_logs_on_one_map_share_it_but_not_their_lights(clean, folder, tmp_path):
+    lit = write(tmp_path / "lit", more=lambda log: log.lights(time_s=[1.0], lane=2, state="red"))
+    road = read(clean).road
+    assert [len(read(log).road.lanes.stop_lines) for log in (lit, folder)] == [1, 0]
+    assert read(folder).road is road
+    type_lanes(folder, width=4.5)
+    assert read(folder).road.lanes.polygons[0].area > 1.2 * road.lanes.polygons[0].area
+
+
+def test_a_long_csv_with_quoted_lines_reads_like_parquet(clean, folder, monkeypatch):
+    def with_remarks(text):
+        header, *rows = text.splitlines()
+        remarks = ['"two,\nlines"', "", "", "", "", '"' + "long " * 40_000 + '"', *[""] * 11]
+        return "\n".join([f"{header},remark", *(f"{row},{remarks[n % 17]}" for n, row in enumerate(rows))])
+
+    monkeypatch.setattr(spreadsheet, "_CHUNK", 3)
+    as_csv(folder, "ego", with_remarks)
+    np.testing.assert_allclose(read(folder).ego, read(clean).ego)
+
+
+def test_input_past_the_limits_is_refused(folder, monkeypatch):
+    lanes = pq.read_table(folder / "map" / "lanes.parquet")
+    in_millimetres = shapely.transform(shapely.from_wkb(lanes["centre"].to_pylist()), lambda points: points * 1e5)
+    lanes = lanes.set_column(lanes.column_names.index("centre"), "centre", [shapely.to_wkb(in_millimetres)])
+    pq.write_table(lanes, folder / "map" / "lanes.parquet")
+    with (folder / "lights.csv").open("wb") as file:
+        file.truncate(spreadsheet.MAX_BYTES + 1)
+    monkeypatch.setattr("pseudosim.datasets.open_format.table.MAX_ROWS", 100)
+    with pytest.raises(InputError, match=r"(?s)121 rows, and the limit is 100.*km long.*save it as Parquet"):
+        read(folder)

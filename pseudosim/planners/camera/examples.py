@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
+from pseudosim.array_files import read_arrays, write_arrays
 from pseudosim.datasets import open_dataset
 from pseudosim.datasets.dataset import LogHandle
 from pseudosim.datasets.town.generate import write_town
@@ -20,7 +21,6 @@ from pseudosim.planners.camera.senses import PATH_M, Senses
 from pseudosim.planners.kinematic import ConstantVelocity
 from pseudosim.planners.learned.atlas import Singles
 from pseudosim.planners.learned.examples import FIRST_SEED, LOG_S
-from pseudosim.planners.learned.weights import read_arrays, write_arrays
 from pseudosim.planners.observing import observe
 from pseudosim.processes import across
 from pseudosim.scene.arrays import Bools

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from pseudosim.array_files import read_arrays
 from pseudosim.errors import InputError
 from pseudosim.planners.base import Observation, Planner
 from pseudosim.planners.birds_eye import CLASSES
@@ -17,7 +18,7 @@ from pseudosim.planners.camera.recipes import FAMILY, camera_recipe
 from pseudosim.planners.camera.senses import Senses
 from pseudosim.planners.learned.networks import one_thread, seeded
 from pseudosim.planners.learned.planner import train_visibly
-from pseudosim.planners.learned.weights import default_folder, is_trained, read_arrays, weights_path
+from pseudosim.planners.learned.weights import default_folder, is_trained, weights_path
 from pseudosim.scene.arrays import Floats
 from pseudosim.threads import available
 

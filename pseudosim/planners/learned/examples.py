@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pseudosim.array_files import read_arrays, write_arrays
 from pseudosim.datasets import open_dataset
 from pseudosim.datasets.town.generate import write_town
 from pseudosim.planners.kinematic import ConstantVelocity
 from pseudosim.planners.learned.atlas import Singles
 from pseudosim.planners.learned.recipes import LOGIC
 from pseudosim.planners.learned.situations import Situations, situations_of
-from pseudosim.planners.learned.weights import read_arrays, write_arrays
 from pseudosim.planners.observing import observe
 from pseudosim.processes import across
 from pseudosim.scene.log import Log

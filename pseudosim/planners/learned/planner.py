@@ -9,11 +9,12 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 
+from pseudosim.array_files import read_arrays
 from pseudosim.planners.base import Observation, Planner
 from pseudosim.planners.learned.networks import build_network, one_thread
 from pseudosim.planners.learned.recipes import Recipe, recipe_named
 from pseudosim.planners.learned.situations import situations_of
-from pseudosim.planners.learned.weights import default_folder, read_arrays, weights_path
+from pseudosim.planners.learned.weights import default_folder, weights_path
 from pseudosim.scene.arrays import Floats
 from pseudosim.scene.scene import HORIZON
 

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pseudosim.array_files import read_arrays, write_arrays
 from pseudosim.planners.learned.augmentation import augment
 from pseudosim.planners.learned.examples import extract, load_examples
 from pseudosim.planners.learned.networks import POSES, Storable, build_network, one_thread
 from pseudosim.planners.learned.recipes import BATCH, Recipe
-from pseudosim.planners.learned.weights import is_trained, read_arrays, weights_path, write_arrays
+from pseudosim.planners.learned.weights import is_trained, weights_path
 from pseudosim.processes import across
 
 Progress = Callable[[str, int, int], object]
