@@ -58,7 +58,12 @@ class ImageFolder:
         """Those noted since the last call."""
         jobs = [(self._folder / name, *source) for name, source in islice(self._sources.items(), self._written, None)]
         self._written = len(self._sources)
-        spread(lambda first, stop: [_convert(*job) for job in jobs[first:stop]], len(jobs), 8)
+
+        def convert(first: int, stop: int) -> None:
+            for job in jobs[first:stop]:
+                _convert(*job)
+
+        spread(convert, len(jobs), 8)
 
 
 def _convert(target: Path, source: Path, camera: Camera) -> None:

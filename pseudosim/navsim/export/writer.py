@@ -95,7 +95,8 @@ class _Writer:
         if name in self._logs:
             raise InputError(f"Two logs would be exported as {name}.")
         self._logs.append(name)
-        placement, cameras = self._maps.place(log.road), {}
+        placement = self._maps.place(log.road)
+        cameras: dict[int, Cameras] = {}
         for now, scene in sorted(chosen.items()):
             for keyframe in (now - 1, now):
                 cameras |= dict(enumerate(_cameras(self.recorded, name, log.scene_at(keyframe)), keyframe - NOW))
