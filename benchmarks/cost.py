@@ -17,7 +17,7 @@ class Cost(NamedTuple):
     wall_s: float
     megabytes: float
 
-    def each(self, count: int) -> "Cost":
+    def each(self, count: float) -> "Cost":
         return Cost(self.cpu_s / count, self.wall_s / count, self.megabytes)
 
 

@@ -48,8 +48,8 @@ def _source_hash(source: Path) -> str:
 @cache
 def _folders() -> tuple[Path, ...]:
     """All are read, and the first that allows it is written."""
-    if numba.config.CACHE_DIR:
-        return (Path(numba.config.CACHE_DIR, "pseudosim", _short_hash(_PROJECT)),)
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return (Path(chosen, "pseudosim", _short_hash(_PROJECT)).absolute(),)
     personal = platformdirs.user_cache_path("pseudosim") / "kernels" / _short_hash(_PROJECT)
     return _PROJECT / "pseudosim" / "__pycache__" / "kernels", personal
 

@@ -26,9 +26,9 @@ FLOORS = {
     "score 64, reactive": ("score 1, reactive", "NAVSIM", 64),
     "score 8,192, reactive": ("score 1, reactive", "NAVSIM", 8192),
     "run --cameras": ("reconstruct", "Python", 1),
-    **dict.fromkeys(("run, your planner", "score", "first run, compiling"), ("run", "Python", 1)),
+    **dict.fromkeys(("run, your planner", "first run, compiling"), ("run", "Python", 1)),
     **dict.fromkeys(("status", "run, nothing stale", "run, another variance", "town"), ("start-up", "CLI", 1)),
-    **dict.fromkeys(("explain", "report", "export", "label"), ("first score", "Python", 1)),
+    **dict.fromkeys(("explain", "report"), ("first score", "Python", 1)),
     **dict.fromkeys(("run --closed-loop", "materialize one scene"), ("first score", "Python", 1)),
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.cost import cost_of_command
+from benchmarks.cost import cost_of_call, cost_of_command
+from pseudosim.navsim.synthetic import load_synthetic
 from pseudosim.threads import available
 
 PYTHON = (sys.executable, "-P")  # the installed package, whatever the folder
@@ -19,6 +21,11 @@ DAGSTER = (*PYTHON, "-m", "dagster")
 DASK = (*PYTHON, "-m", "dask")
 DEFINITIONS = ("-m", "pseudosim_assets.definitions")
 FIRST_SCORE = "import sys, pseudosim as p; d = p.open_dataset(sys.argv[1]); p.Scorer(d.scene(d.tokens[0]))"
+LABEL = """
+import sys, numpy, yaml, pseudosim.training
+dataset, pairs = pseudosim.open_dataset(sys.argv[1]), yaml.safe_load(open(sys.argv[2]))["reactive_all_mapping"]
+pseudosim.training.score_scenes([dataset.scene(token) for pair in pairs for token in pair[:2]], numpy.load(sys.argv[3]))
+"""
 IDLE = "from pseudosim.planners.kinematic import StandStill\n\nclass Mine(StandStill): ...\n"
 
 
@@ -109,8 +116,22 @@ def command_line(inputs, scratch):
     split = ("--data", scratch / "export", "--split", scratch / "export/config/train_test_split/bank.yaml")
     yield "score", "CLI", home.cost("score", "constant-velocity", *split, "--out", scratch / "scores.csv")
     yield "label", "CLI", home.cost("label", inputs / "plans.npy", *split, "--out", scratch / "labels.parquet")
+    labelling = [*PYTHON, "-c", LABEL, scratch / "export", scratch / "export/config/train_test_split/bank.yaml"]
+    yield "label", "Python", cost_of_command([*labelling, inputs / "plans.npy"])
+    yield from _pickling(sorted(scratch.glob("export/bank/*/*.pkl")))
     filmed.cost("run")
     yield "run --cameras", "CLI", filmed.cost("run", "--cameras")
+
+
+def _pickling(files):
+    """Scaled up from a tenth of the Stage-2 files, with plain stand-ins for nuPlan's objects."""
+    share, content = len(files[::10]) / len(files), load_synthetic(files[0]).content
+    yield "score", "unpickling Stage 2", cost_of_call(lambda: all(map(load_synthetic, files[::10]))).each(share)
+    yield (
+        "export",
+        "pickling Stage 2",
+        cost_of_call(lambda: all(pickle.dumps(content) for _ in files[::10])).each(share),
+    )
 
 
 def dagster(inputs, scratch):

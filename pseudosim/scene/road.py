@@ -23,7 +23,7 @@ class AreaKind(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """N polygons. Ties in every search follow their order. Planners are shown the same arrays, so none can be written."""
+    """N polygons. Ties in every search follow their order. Planners share these arrays, so they are read-only."""
 
     ids: Strings  # (N,)
     polygons: Shapes  # (N,) Polygon or MultiPolygon, possibly invalid or empty

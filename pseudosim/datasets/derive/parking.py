@@ -40,7 +40,7 @@ def with_parking(log: Log) -> Log:
     parking = shapely.STRtree(spots)
 
     def cut(polygons: Shapes, chosen: np.ndarray | bool) -> Shapes:
-        polygon, spot = parking.query(np.where(chosen, polygons, None), "intersects")
+        polygon, spot = parking.query(np.where(chosen, polygons, shapely.Polygon()), "intersects")
         touched, row = np.unique(polygon, return_inverse=True)
         result = polygons.copy()
         holes = unions(Ragged.grouped(row, parking.geometries[spot], len(touched)))
