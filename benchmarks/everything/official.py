@@ -2,9 +2,11 @@
 
 import gc
 import json
+import pickle
 import resource
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,22 +33,23 @@ def main(folder: Path, shared: Path) -> None:
     report("prepare a map's first scene", lambda: official.metric_cache(official.loader.tokens[0]))
     caches = report("prepare a scene", lambda: [official.metric_cache(token)[0] for token in tokens], len(tokens))
 
-    def singly(traffic):
-        return [official.pdm_score(cache, plan, official.traffic[traffic])[0] for cache, plan in zip(caches, plans)]  # noqa: B905
+    packed = pickle.dumps(caches)  # scoring changes a cache, so each measurement gets fresh ones
 
-    def batched(count):
+    def singly(caches, traffic):
+        policy = official.traffic[traffic]
+        return [official.pdm_score(cache, plans[number], policy)[0] for number, cache in enumerate(caches)]
+
+    def batched(caches, count):
         for cache in caches:
             references = np.array([official.reference_states(cache, plan) for plan in plans[:count]])
             states = official.simulator.simulate_proposals(references, cache.ego_state)
             road = cache.centerline, cache.route_lane_ids, cache.drivable_area_map, cache.map_parameters
             official.scorer.score_proposals(states, cache.observation, *road, None, cache.past_human_trajectory)
 
-    rows = {
-        "reactive": report("score 1, reactive", lambda: singly("reactive"), len(caches)),
-        "replay": singly("replay"),
-    }
-    report("score 64, replay", lambda: batched(64), len(caches))
-    report("score 8,192, replay", lambda: batched(BATCH), len(caches), 8192 / BATCH)
+    rows = {"reactive": report("score 1, reactive", partial(singly, pickle.loads(packed), "reactive"), len(tokens))}
+    rows["replay"] = singly(pickle.loads(packed), "replay")
+    report("score 64, replay", partial(batched, pickle.loads(packed), 64), len(tokens))
+    report("score 8,192, replay", partial(batched, pickle.loads(packed), BATCH), len(tokens), 8192 / BATCH)
     differences = [
         abs(value - own[name])
         for traffic, theirs in rows.items()
