@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pseudosim.errors import InputError
 from pseudosim_assets.inputs import library, models
-from pseudosim_assets.inputs.catalog import LogEntry, registered_logs, start_image_folders
+from pseudosim_assets.inputs.catalog import LogEntry, SceneEntry, registered_logs, start_image_folders
 from pseudosim_assets.inputs.roster import roster
 from pseudosim_assets.outcome import Failure, Progress, Request
 from pseudosim_assets.resources.files import digest
@@ -20,6 +20,7 @@ from pseudosim_assets.stages.state import SceneState, Setup
 LEADERBOARD = "leaderboard"
 ASSETS = ("scenes", library.ASSET, models.ASSET, *list(STAGES)[1:], LEADERBOARD)
 RETRY = "failed plans are tried again"
+_SCORINGS_KEPT = 10_000  # scenes × planners × protocols
 _ONLY_IF_KEPT = ("planner_outputs", "stage_scores", "final_scores")
 _NO_IMAGES = "Planner {0} needs cameras, and no source has images. Add one that has, or `pseudosim remove` the planner."
 
@@ -50,6 +51,7 @@ class Survey:
     def __init__(self, home: Home, request: Request | None = None, progress: Progress | None = None) -> None:
         self.home, self.request, self.progress = home, request or Request(), progress or Progress()
         self.memo = home.memo()
+        self._states: dict[str, SceneState] = {}
         settings, registry = read_settings(home), home.registry()
         logs, unreadable = registered_logs(home, self.memo, self.progress)
         planners, unloadable = roster(home, self.memo)
@@ -78,12 +80,22 @@ class Survey:
                 registry.cameras, registry.closed_loop = sorted(self._rendered), sorted(self._driven)
 
     def states(self, only: Collection[str] = ()) -> Iterator[SceneState]:
-        """Read anew each time, so that memory does not grow with the number of scenes."""
         wanted = set(only)
         for log in self.logs:
-            for entry in log.scenes:
-                if not wanted or entry.id in wanted:
-                    yield SceneState(self.setup, log, entry, self.memo)
+            yield from (self.state_of(log, entry) for entry in log.scenes if not wanted or entry.id in wanted)
+
+    def state_of(self, log: LogEntry, entry: SceneEntry) -> SceneState:
+        """Kept until `forget` if there is room, and else read anew each time, so that memory stays bounded."""
+        state = self._states.get(entry.id) or SceneState(self.setup, log, entry, self.memo)
+        scorings = 1 + len(self.setup.planners) * len(self.setup.settings.scoring.protocols)
+        if len(self._states) * scorings < _SCORINGS_KEPT:
+            self._states[entry.id] = state
+        return state
+
+    def forget(self, scenes: Collection[str] | None = None) -> None:
+        """After results of these scenes, or of any, have changed."""
+        for scene in list(self._states) if scenes is None else scenes:
+            self._states.pop(scene, None)
 
     def state(self, scene: str) -> SceneState:
         self._check_scenes(self.logs, [scene])

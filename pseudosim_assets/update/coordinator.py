@@ -102,11 +102,13 @@ def _discard_damage(survey: Survey) -> None:
             shutil.rmtree(root / folder, ignore_errors=True)
     for result in results:
         result.unlink()
+        survey.forget()
 
 
 def _train_models(survey: Survey, outcome: Outcome) -> None:
     if models.train_missing(survey.models, survey.setup.settings.compute.workers, survey.memo, survey.progress):
         survey.setup = replace(survey.setup, planners=roster(survey.home, survey.memo)[0])
+        survey.forget()
         outcome.computed[models.ASSET] = survey.scene_count
 
 
@@ -120,6 +122,7 @@ def _build_libraries(survey: Survey, workers: Workers, outcome: Outcome) -> None
         with survey.progress.working("Harvesting motions"):
             for source in workers.map(library.build, harvests):
                 versions[source] = library.version(survey.home, source, survey.memo)
+                survey.forget()
                 outcome.computed[library.ASSET] += survey.scenes_in(source)
 
 
@@ -128,10 +131,9 @@ def _pass(
 ) -> set[str]:
     """Takes the scenes as far as one kind of worker can, and gives those that then wait for the other kind."""
     size = len(scenes) if gpu else max(1, min(_MOST_SCENES_PER_TASK, len(scenes) // (4 * workers.count)))
-    logs = list(_chunks(survey.logs, scenes, size))
-    entries = {entry.id: (log, entry) for log in logs for entry in log.scenes}
+    entries = {entry.id: (log, entry) for log in survey.logs for entry in log.scenes if entry.id in scenes}
     request = replace(survey.request, scenes=())
-    tasks = [Task(lease, survey.setup, request, log, gpu) for log in logs]
+    tasks = [Task(lease, survey.setup, request, log, gpu) for log in _chunks(survey.logs, scenes, size)]
     label, done, waiting = "Reconstructing and rendering" if gpu else "Scenes", 0, set()
     survey.progress.show(label, 0, len(scenes))
     for reports in workers.map(partial(worker.perform, progress=survey.progress), tasks, gpu):
@@ -141,7 +143,8 @@ def _pass(
                 outcome.failed.append(report.failure)
             if report.waits:
                 waiting.add(report.scene)
-            listener.scene(SceneState(survey.setup, *entries[report.scene], survey.memo))
+            survey.forget([report.scene])
+            listener.scene(survey.state_of(*entries[report.scene]))
         done += len(reports)
         survey.progress.show(label, done, len(scenes))
     return waiting
