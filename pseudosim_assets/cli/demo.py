@@ -59,6 +59,7 @@ def demo(
     from pseudosim_assets.results.studies import page_path
     from pseudosim_assets.run import run
     from pseudosim_assets.studies.correlation.design import Study
+    from pseudosim_assets.survey import Survey
 
     size, opened = SMALL if small else FULL, Home.create(home)
     own = {f"logs/{FULL.source}", f"logs/{SMALL.source}"}
@@ -70,10 +71,11 @@ def demo(
     (filmed,) = write_with_progress(folder, 1, FILMED_SEED, FILMED_S, size.sensors)
     defaults: dict[str, dict[str, object]] = {"scenes": {"every": EVERY}, "reconstruction": {"preset": size.preset}}
     with Bars() as bars:
-        logs = add_source(opened, folder, progress=bars, defaults=defaults)
+        add_source(opened, folder, progress=bars, defaults=defaults)
         add_planner(opened, *PLANNERS)
+        logs = Survey(opened, progress=bars).logs  # with unique ids: the other demo's scenes have the same tokens
         # A log's first scene has no earlier partner, without which it has no EC and cannot be exported.
-        scene = next(log.scenes[1].id for log in logs if log.handle.name == filmed.name)
+        scene = next(log.scenes[1].id for log in logs if log.handle.path == filmed)
         note(f"Reconstructing the street of scene {scene}, and rendering its starts")
         run(opened, Request((scene,), cameras=True), bars)
     note("Checking the method against closed-loop driving, on a few planners and scenes")

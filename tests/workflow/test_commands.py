@@ -18,6 +18,7 @@ import shapely
 
 from pseudosim import Scorer, open_dataset
 from pseudosim.errors import InputError
+from pseudosim_assets.cli import demo
 from pseudosim_assets.inputs.registry import add_planner, add_source
 from pseudosim_assets.resources.files import slug
 from pseudosim_assets.resources.home import Home
@@ -121,6 +122,23 @@ def test_the_demo_leaves_a_home_in_use_alone(home):
     with pytest.raises(InputError, match="holds your source town"):
         invoke(home, "demo", "--small")
     assert home.registry() == before
+
+
+def test_the_demo_after_the_small_one_films_a_scene_of_its_own(tmp_path, monkeypatch):
+    """Both write the same drive, so their scenes have the same tokens."""
+    home, filmed = Home(tmp_path), []
+
+    def stop(home, request, progress):
+        filmed.append(Survey(home).state(*request.scenes).log.source)
+        raise InputError("far enough")
+
+    monkeypatch.setattr("pseudosim_assets.run.run", stop)
+    monkeypatch.setattr(demo, "PLANNERS", ())
+    for size, options in (("SMALL", ["--small"]), ("FULL", [])):
+        monkeypatch.setattr(demo, size, replace(getattr(demo, size), logs=1, sensors=None))
+        with pytest.raises(InputError, match="far enough"):
+            invoke(home, "demo", *options)
+    assert filmed == ["small-town", "town"]
 
 
 def test_a_failed_add_makes_no_home(tmp_path):
