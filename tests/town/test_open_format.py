@@ -346,6 +346,18 @@ def test_logs_on_one_map_share_it_but_not_their_lights(clean, folder, tmp_path):
     assert read(folder).road.lanes.polygons[0].area > 1.2 * road.lanes.polygons[0].area
 
 
+@pytest.mark.parametrize("chunk", [3, 1000])
+def test_an_open_quote_in_an_ignored_column_does_not_swallow_the_rows_after_it(folder, monkeypatch, chunk):
+    def with_remarks(text):
+        remarks = {1: "remark", 2: '"two\nlines"', 40: '"unfinished'}
+        return "".join(f"{row},{remarks.get(n, '')}\n" for n, row in enumerate(text.splitlines(), 1))
+
+    monkeypatch.setattr(spreadsheet, "_CHUNK", chunk)
+    as_csv(folder, "tracks", with_remarks)
+    with pytest.raises(InputError, match=r"tracks\.csv: row 40 .* is a quote open"):
+        read(folder)
+
+
 def test_a_long_csv_with_quoted_lines_reads_like_parquet(clean, folder, monkeypatch):
     def with_remarks(text):
         header, *rows = text.splitlines()

@@ -18,6 +18,7 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30  # rows
 MAX_BYTES = 2**31
 _CHUNK = 50_000  # rows
+_END = "\0end"  # follows the last line, and becomes part of a cell only if a quote is open
 _ROWS = pa.list_(pa.string())
 _SIMPLE = re.compile(r"[-+.0-9eE]*")
 _LIKE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -82,13 +83,20 @@ def _header(path: Path, known: Callable[[str], bool]) -> tuple[str, int, list[st
 
 def _body(path: Path, separator: str, skipped: int) -> Iterator[pa.ListArray]:
     """Rows of cells, in chunks. Lines without quotes are split by Arrow, which is ten times as fast."""
-    lines = _lines(path)
+    lines, done = _lines(path), skipped
     list(islice(_rows(lines, separator), skipped))
     while chunk := list(islice(lines, _CHUNK)):
         if any('"' in line for line in chunk):  # a quoted cell may run on into the lines after the chunk
-            yield pa.array(list(islice(_rows(chain(chunk, lines), separator), len(chunk))), _ROWS)
+            rows = list(islice(_rows(chain(chunk, lines, [_END]), separator), len(chunk)))
+            if rows[-1] == [_END]:
+                rows.pop()
+            elif rows[-1] and rows[-1][-1].endswith(_END):
+                raise ValueError(f"row {done + len(rows)} runs on to the end of the file; is a quote open?")
+            yield pa.array(rows, _ROWS)
+            done += len(rows)
         else:
             yield pc.split_pattern(pa.array(chunk), separator)
+            done += len(chunk)
 
 
 def plain(cell: str) -> str:
