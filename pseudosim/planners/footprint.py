@@ -24,6 +24,7 @@ _SYSTEM = (
 _CACHES = (".pyc", ".nbi", ".nbc")
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".npy", ".npz", ".bin", ".h5", ".engine", ".pkl", ".yaml")
 _SAVING = re.compile(r"\b(save|dump|write)\w*$")
+_WRITING = re.compile(r"[wax][bt+]*")  # a file's mode
 _listeners: list["Reads"] = []
 
 
@@ -94,12 +95,19 @@ def planner_files(planner: Planner) -> list[Path]:
 def _weights_named_in(source: Path) -> Iterator[Path]:
     """Checkpoints that the code names other than to save them. It may load them only once it is asked to plan."""
     nodes = list(ast.walk(ast.parse(source.read_bytes())))
-    calls = [node for node in nodes if isinstance(node, ast.Call) and _SAVING.search(ast.unparse(node.func))]
+    calls = [node for node in nodes if isinstance(node, ast.Call) and _saves(node)]
     saved = {part for call in calls for part in ast.walk(call)}
     for node in nodes:
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.endswith(_WEIGHTS):
             places = (Path(node.value), source.parent / node.value) if node not in saved else ()
             yield from (place.resolve() for place in places if os.path.isfile(place))  # noqa: PTH113
+
+
+def _saves(call: ast.Call) -> bool:
+    if not (name := ast.unparse(call.func)).endswith("open"):
+        return bool(_SAVING.search(name))
+    arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+    return any(isinstance(mode, ast.Constant) and _WRITING.fullmatch(str(mode.value)) for mode in arguments)
 
 
 def _imports(source: Path, package: str) -> Iterator[tuple[str, Path]]:

@@ -126,11 +126,12 @@ def test_a_users_planner_is_its_source_its_own_imports_and_what_it_reads(tmp_pat
 
 def test_weights_that_are_loaded_only_to_plan_belong_to_the_planner(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("anchors.npy", "debug.npy"):
+    for name in ("anchors.npy", "debug.npy", "trace.npy"):
         np.save(name, plan())
     (tmp_path / "lazy.py").write_text(
         "import numpy as np, pseudosim\nclass Lazy(pseudosim.Planner):\n    def plan(self, observations):\n"
-        "        np.save('debug.npy', 0)\n        return [np.load('anchors.npy')] * len(observations)\n"
+        "        np.save('debug.npy', 0)\n        with open('trace.npy', 'ab') as file: np.save(file, 0)\n"
+        "        return [np.load(open('anchors.npy', 'rb'))] * len(observations)\n"
     )
     assert [file.name for file in planner_files(load_planner("lazy.py:Lazy"))] == ["anchors.npy", "lazy.py"]
 
