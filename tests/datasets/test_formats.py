@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from pseudosim import InputError, Scorer, open_dataset
@@ -175,6 +176,14 @@ def test_a_clip_at_five_hertz_with_cameras(shared):
     points = log.recording.read_sweep(log.recording.sweeps.paths[0])
     assert points.dtype == np.float32
     assert points.shape[1] == 3
+
+
+def test_an_added_column_of_lists_is_ignored_in_argoverse(shared, tmp_path):
+    shutil.copytree(shared / "data/av2/forecasting" / SHORT, tmp_path / SHORT, copy_function=shutil.copyfile)
+    before = open_dataset(tmp_path).log(SHORT)
+    table = pq.read_table(path := tmp_path / SHORT / f"scenario_{SHORT}.parquet")
+    pq.write_table(table.append_column("tags", [[["night"]] * len(table)]), path)
+    np.testing.assert_array_equal(open_dataset(tmp_path).log(SHORT).boxes.pose, before.boxes.pose)
 
 
 def test_a_truncated_argoverse_table_is_named(shared, tmp_path):

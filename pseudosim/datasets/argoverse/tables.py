@@ -20,7 +20,9 @@ Columns = dict[str, Any]  # arrays of numbers, and `Labels`
 def read_columns(path: Path) -> Columns:
     with reading(path, pa.ArrowException):
         table = parquet.ParquetFile(path).read() if path.suffix == ".parquet" else feather.read_table(path)
-        return {name: _converted(table[name]) for name in table.column_names}
+        return {
+            field.name: _converted(table[field.name]) for field in table.schema if not pa.types.is_nested(field.type)
+        }
 
 
 def _converted(column: pa.ChunkedArray) -> Any:
