@@ -13,7 +13,6 @@ from pseudosim.datasets.open_format.writer import LogWriter
 from pseudosim.scene.vehicle import PACIFICA
 
 BLOCK_M, MOUTH_M, LANE_M, KERB_M = 120.0, 12.0, 3.5, 9.5
-OBJECTS = 300
 WAYS = (1, 1j, -1, -1j)  # points and directions are complex numbers
 ORIGIN = 330_000 + 4_690_000j  # as large as real coordinates
 # Per kind: the distance right of the street's middle, the spacing, the speeds, the length and the width.
@@ -109,15 +108,15 @@ def _crowd(random, side):
     return [np.array(column) for column in zip(*rows, strict=True)]
 
 
-def _write_tracks(log, crowd, seconds, ego, side):
+def _write_tracks(log, crowd, seconds, ego, side, objects):
     kind, length, width, first, way, speed = crowd
     frames, tracks = [], []
     for second in np.array_split(np.arange(len(seconds)), len(seconds) // 10):  # the same objects for a second
         places = first + way * speed * seconds[second[0]]
         beyond = np.maximum(np.abs((middle := places - (side - 1) * BLOCK_M * (0.5 + 0.5j)).real), np.abs(middle.imag))
         distances = np.where(beyond < (side - 1) * BLOCK_M / 2 + KERB_M + 3, np.abs(places - ego[second[0]]), np.inf)
-        frames.append(np.repeat(second, OBJECTS))
-        tracks.append(np.tile(np.argpartition(distances, OBJECTS)[:OBJECTS], len(second)))
+        frames.append(np.repeat(second, objects))
+        tracks.append(np.tile(np.argpartition(distances, objects)[:objects], len(second)))
     frame, track = np.concatenate(frames), np.concatenate(tracks)
     x, y = _xy(first[track] + way[track] * speed[track] * seconds[frame]).round(3).T
     columns = {"kind": kind[track], "length": length[track], "width": width[track], "heading": np.angle(way[track])}
@@ -142,8 +141,9 @@ def _write_lights(log, passed, arrivals):
     log.lights(time_us=_clock(np.array(times)), lane=lanes, state=states)
 
 
-def write_city(folder: Path, seed: int, drive_s: int) -> None:
-    random, side = np.random.default_rng(seed), 4 + drive_s // 32
+def write_city(folder: Path, seed: int, drive_s: int, side: int, objects: int = 300) -> None:
+    """`side` counts the junctions along each edge, of which a drive passes one in 32 s."""
+    random = np.random.default_rng(seed)
     path, passed = _staircase(random, side - 1)
     steps, heading = np.abs(np.gradient(path)), np.unwrap(np.angle(np.gradient(path)))
     speed = np.minimum(9.5, np.sqrt(2.0 / (np.abs(np.gradient(heading)) / steps + 1e-6)))
@@ -157,7 +157,7 @@ def write_city(folder: Path, seed: int, drive_s: int) -> None:
         with LogWriter(folder / name, PACIFICA, shared_map=shared, check=False) as log:
             x, y = _xy(ego).T
             log.ego(time_us=_clock(seconds), x=x, y=y, heading=np.interp(along_s + reached_s[0], reached_s, heading))
-            _write_tracks(log, crowd, seconds, ego, side)
+            _write_tracks(log, crowd, seconds, ego, side, objects)
             if name == "drive":
                 _write_map(log, side)
                 _write_lights(log, passed, [reached_s[index] for index, *_ in passed])

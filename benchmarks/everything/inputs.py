@@ -6,7 +6,7 @@ from pathlib import Path
 
 PLANNERS = ("constant-velocity", "stand-still", "human", "constant-kinematics", "idm", "pdm-closed")
 LEARNED = ("ego-mlp", "plan-cnn", "urban-driver", "latent-transfuser")
-DRIVE_S = 600
+DRIVE_S, SIDE = 600, 22
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Inputs:
 
         shutil.rmtree(self / "", ignore_errors=True)
         if self.is_large:
-            write_city(self / "logs", seed, DRIVE_S)
+            write_city(self / "logs", seed, DRIVE_S, SIDE)
         else:
             write_town(self / "logs", 2, seed, seconds=15)
         write_town(self / "filmed", 1, seed + 1, seconds=12, sensors=SensorSettings(320 if self.is_large else 96, 2, 2))
