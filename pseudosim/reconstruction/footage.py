@@ -10,7 +10,7 @@ from pseudosim.reconstruction.bodywork import outline_in
 from pseudosim.reconstruction.faults import Unusable
 from pseudosim.reconstruction.lenses import Lens
 from pseudosim.reconstruction.limits import MOST_POINTS, check_size
-from pseudosim.reconstruction.rigid import poses_at, twist
+from pseudosim.reconstruction.rigid import heading, poses_at, twist
 from pseudosim.reconstruction.settings import Settings
 from pseudosim.reconstruction.stretches import MARGIN_US, Stretch, recording_of
 from pseudosim.scene.arrays import Bools, Floats, Ints
@@ -94,7 +94,9 @@ def _masked(footage: Footage, camera: int, settings: Settings) -> Lens:
         return lens
     driven_m = np.r_[0, np.linalg.norm(np.diff(footage.ego[:, :3, 3], axis=0), axis=1).cumsum()]
     pictures, frames = [np.asarray(photo.picture) for photo in photos], [photo.frame for photo in photos]
-    return Lens(lens.camera, settings.pixels, outline_in(pictures, driven_m[frames], lens))
+    return Lens(
+        lens.camera, settings.pixels, outline_in(pictures, driven_m[frames], heading(footage.ego[frames]), lens)
+    )
 
 
 def _frames(recording: Recording, stretch: Stretch, limit: int) -> Ints:
