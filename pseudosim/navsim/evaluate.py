@@ -1,7 +1,7 @@
 """The official scorer's whole job: check everything, get the plans, score them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -80,7 +80,8 @@ def evaluate(
             plans = _plan(source, benchmark, progress)
         workers = workers or min(available(), MAX_WORKERS, len(plans) // PLANS_PER_WORKER)
         tables = score_plans(benchmark, plans, methods, workers, lambda done: progress("Scoring", done, len(plans)))
-    return Evaluation(benchmark, plans, methods, tables)
+    scenes = [scene.without_copies() for scene in benchmark.scenes]
+    return Evaluation(replace(benchmark, scenes=scenes), plans, methods, tables)
 
 
 def _method(name: str, traffic: str | None, two_stage: bool) -> Method:

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -33,7 +33,7 @@ class Start(NamedTuple):
         return self._replace(parsed=path)
 
     def scene(self, log: Log, sensors: bool = True) -> Scene:
-        if self.parsed and self.parsed.exists():
+        if self.parsed:
             return Scene(**{**pickle.loads(self.parsed.read_bytes()), "road": log.road})
         loaded = load_synthetic(self.path)
         if loaded.token != self.token:
@@ -54,6 +54,9 @@ class OfficialScene:
 
     def files(self) -> list[Path]:
         return [start.path for pair in self.starts for start in pair]
+
+    def without_copies(self) -> Self:
+        return replace(self, starts=tuple((Start(*own[:2]), Start(*other[:2])) for own, other in self.starts))
 
     @property
     def identity(self) -> list[str | None]:
