@@ -71,7 +71,11 @@ from final_scores join scenes using (scene)
 where scene in (select scene from complete_scenes);
 
 create view closed_loop_leaderboard as
+with drives as (
+    from closed_loop_scores where study is null
+    qualify count(*) over (partition by scene) = count(distinct planner) over ()
+)
 select source, planner, avg(score) as score, count(score) as scenes, count(error) as failures,
-    count(closed_loop_scores.reason) as not_driven
-from closed_loop_scores join scenes using (scene)
+    count(drives.reason) as not_driven
+from drives join scenes using (scene)
 group by all order by source, score desc nulls last, planner;

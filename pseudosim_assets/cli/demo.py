@@ -75,7 +75,7 @@ def demo(
         add_planner(opened, *PLANNERS)
         logs = Survey(opened, progress=bars).logs  # with unique ids: the other demo's scenes have the same tokens
         # A log's first scene has no earlier partner, without which it has no EC and cannot be exported.
-        scene = next(log.scenes[1].id for log in logs if log.handle.path == filmed)
+        scene = next(log.scenes[:2][-1].id for log in logs if log.handle.path == filmed)
         note(f"Reconstructing the street of scene {scene}, and rendering its starts")
         run(opened, Request((scene,), cameras=True), bars)
     note("Checking the method against closed-loop driving, on a few planners and scenes")

@@ -22,7 +22,8 @@ from pseudosim_assets.survey import LEADERBOARD, Survey
 if TYPE_CHECKING:
     from pseudosim_assets.resources.warehouse import Draft
 
-_LOGIC = "2"  # of the leaderboard, the views and the checks
+_LOGIC = "3"  # of the leaderboard, the views and the checks
+_DRIVEN = "closed_loop_scores"
 _TEXT, _COUNT = pa.string(), pa.int32()
 _SCHEMAS = {
     "logs": pa.schema({"source": _TEXT, "log": _TEXT, "scenes": _COUNT, "error": _TEXT}),
@@ -35,9 +36,10 @@ _SCHEMAS = {
     "complete_scenes": pa.schema({"scene": _TEXT}),
     LEADERBOARD: leaderboard.SCHEMA,
 }
+_SCHEMAS[_DRIVEN] = _SCHEMAS[_DRIVEN].append(pa.field("study", _TEXT))  # null unless a study drove it
 _STUDIED_DRIVES = f"""
     insert into closed_loop_scores by name
-    select distinct on (planner, scene) planner, scene, {", ".join(DRIVE_COLUMNS)}
+    select distinct on (planner, scene) planner, scene, study, {", ".join(DRIVE_COLUMNS)}
     from {DRIVES} anti join closed_loop_scores using (planner, scene) order by planner, scene, study
 """
 
@@ -95,7 +97,7 @@ def ask(home: Home, sql: str, parameters: Sequence[object] = ()) -> list[dict[st
 def _contents(survey: Survey) -> _Contents:
     studies = digest([study.part.version for study in finished(survey.home, survey.memo)])
     inputs = {"logic": digest(_LOGIC, list(_SCHEMAS)), "logs": digest(_logs(survey), survey.setup.libraries)}
-    tables = dict.fromkeys(STAGES, "") | {"closed_loop_scores": studies}  # which holds their drives too
+    tables = dict.fromkeys(STAGES, "") | {_DRIVEN: studies}  # which holds their drives too
     contents = _Contents(inputs | {"studies": studies}, {}, tables, [], defaultdict(Counter))
     for state in survey.states():
         if version := state.published_version:
@@ -107,6 +109,7 @@ def _contents(survey: Survey) -> _Contents:
                 contents.filtered[state.log.source][state.reason] += 1
             elif state.kept and state.verdict("final_scores").fresh:
                 contents.complete.append(state.id)
+    contents.inputs["complete"] = digest(contents.complete)  # a planner without results changes it, and no version
     return contents
 
 
@@ -141,4 +144,6 @@ def _fresh_rows(state: SceneState, asset: str) -> pa.Table:
     stage = state.stages[asset]
     tables = Stored(state.setup.home.result(asset, state.id)).tables(stage.schema.names)
     table = stage.published(state, pa.concat_tables(tables[part] for part in state.verdict(asset).fresh_parts))
+    if asset == _DRIVEN:
+        table = table.append_column("study", pa.nulls(len(table), _TEXT))
     return table.add_column(_SCHEMAS[asset].get_field_index("scene"), "scene", pa.repeat(state.id, len(table)))

@@ -82,7 +82,8 @@ def test_the_report_can_be_recomputed_from_the_tables(studied):
     for row in rows:
         assert (row["pearson"], row["planners"]) == (pytest.approx(row["again"]), row["counted"])
     assert column(studied, "select max(n) from (select count(distinct split) n from study_drives group by log)") == [1]
-    assert column(studied, "select count(*) from closed_loop_scores") == [4 * len(population(small=True))]
+    assert column(studied, "select count(study) from closed_loop_scores") == [4 * len(population(small=True))]
+    assert column(studied, "select planner from closed_loop_leaderboard") == []
 
 
 @pytest.mark.parametrize("protocol", ["paper", "pseudosim-v1"])

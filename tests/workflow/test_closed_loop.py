@@ -85,3 +85,10 @@ def test_a_fault_during_a_drive_scores_zero_and_is_tried_again(home, fault, mess
     (home.root / "mended").touch()
     assert run(home, request).computed == {"closed_loop_scores": 1, "leaderboard": 1}
     assert len(set(column(home, "select score from closed_loop_scores where planner like '%.py:%'"))) == 1
+
+
+def test_planners_are_ranked_over_the_same_drives(home):
+    run(home, Request(closed_loop=True))
+    add_planner(home, "idm")
+    run(home, Request(tuple(column(home, "select min(scene) from scenes where kept"))))
+    assert column(home, "select scenes from closed_loop_leaderboard") == [1, 1, 1]

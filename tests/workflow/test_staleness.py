@@ -10,6 +10,7 @@ from pseudosim.datasets.town.generate import write_town
 from pseudosim_assets.inputs.registry import add_planner, add_source, remove
 from pseudosim_assets.resources.settings import write_setting
 from pseudosim_assets.results import tables as warehouse_tables
+from pseudosim_assets.results.tables import publish
 from pseudosim_assets.run import Request, run
 from pseudosim_assets.stages import STAGES
 from pseudosim_assets.survey import Survey
@@ -120,6 +121,14 @@ def test_other_parameters_are_another_planner_and_a_removed_one_leaves(home, fin
     assert len(simulated) == column(home, "select count(*) from stage_scores where planner like '%boost%'")[0]
     remove(home, [f"{home.root}/cruise.py:Cruise(boost=0.2)"])
     assert run(home).computed.keys() == {"leaderboard"}
+    assert tables(home) == tables(finished)
+
+
+def test_a_planner_that_never_ran_leaves_no_empty_leaderboard_behind(home, finished):
+    add_planner(home, "idm")
+    publish(Survey(home), anew=True)
+    remove(home, ["idm"])
+    run(home)
     assert tables(home) == tables(finished)
 
 
