@@ -30,7 +30,7 @@ class Reconstructions(Stage):
     """The street as Gaussians, and how well they reproduce held-out images. Neighbouring scenes share one."""
 
     name = "reconstructions"
-    logic = 2
+    logic = 3
     needs = ("start_states",)
     cameras = gpu = True
     schema = pa.schema(
