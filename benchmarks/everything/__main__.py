@@ -20,7 +20,7 @@ DOORS = ("Python", "CLI", "Dagster", "Dask")
 ROOT = Path(__file__).parents[2]
 # What a row stands beside, where that was measured under another name: (feature, door), and how many of it.
 FLOORS = {
-    "add": ("read Parquet", "Python", 1),
+    **dict.fromkeys(("add", "run"), ("read Parquet", "Python", 1)),
     "harvest a log's motions": ("read Parquet", "parsing the files", 1),
     "make a bank": ("prepare a scene", "Python", 1),
     "score 64, reactive": ("score 1, reactive", "NAVSIM", 64),
@@ -28,7 +28,7 @@ FLOORS = {
     "run --cameras": ("reconstruct", "Python", 1),
     **dict.fromkeys(("run, your planner", "first run, compiling"), ("run", "Python", 1)),
     **dict.fromkeys(("status", "run, nothing stale", "run, another variance", "town"), ("start-up", "CLI", 1)),
-    **dict.fromkeys(("explain", "report"), ("first score", "Python", 1)),
+    **dict.fromkeys(("explain", "report", "label"), ("first score", "Python", 1)),
     **dict.fromkeys(("run --closed-loop", "materialize one scene"), ("first score", "Python", 1)),
 }
 
@@ -89,7 +89,7 @@ def table(results, earlier):
                 continue
             (cpu, wall, megabytes), (name, floor) = cost, floor_of(results[size], feature, door)
             before = earlier.get(size, {}).get(feature, {}).get(door)
-            ratio = "" if not floor else f"{_figure(cpu / floor)}×" if cpu >= floor else f"1/{_figure(floor / cpu)}"
+            ratio = "" if not floor else f"{_figure(cpu / floor)}×" if cpu >= floor / 2 else f"1/{_figure(floor / cpu)}"
             cells += [f"{_time(before[0])} → " + _time(cpu) if before else _time(cpu), _time(wall)]
             cells += [f"{megabytes:,.0f}", ratio]
             names.append(name)
