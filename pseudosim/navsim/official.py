@@ -3,15 +3,18 @@
 import json
 import pickle
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from pseudosim.datasets.checks import reading
 from pseudosim.errors import InputError
 from pseudosim.navsim.synthetic import load_synthetic
 from pseudosim.scene.log import Log
 from pseudosim.scene.poses import to_local
+from pseudosim.scene.road import RoadMap
 from pseudosim.scene.scene import HORIZON, NOW, Scene
 
 if TYPE_CHECKING:
@@ -35,12 +38,19 @@ class Start(NamedTuple):
     def scene(self, log: Log, sensors: bool = True) -> Scene:
         if self.parsed:
             return Scene(**{**pickle.loads(self.parsed.read_bytes()), "road": log.road})
-        loaded = load_synthetic(self.path)
-        if loaded.token != self.token:
+        with reading(self.path):
+            status = self.path.stat()
+        scene = _scene_in(self.path, (status.st_size, status.st_ctime_ns), log.name, log.road, sensors)
+        if scene.token != self.token:
             raise InputError(
-                f"{self.path} held the scene {self.token} and now holds {loaded.token}. Add the split again."
+                f"{self.path} held the scene {self.token} and now holds {scene.token}. Add the split again."
             )
-        return loaded.scene(log.name, log.road, sensors)
+        return scene
+
+
+@lru_cache(maxsize=128)  # a start is needed by its scene's bank, by its cases, and by those of the partner scene
+def _scene_in(path: Path, _version: tuple[int, int], log: str, road: RoadMap, sensors: bool) -> Scene:
+    return load_synthetic(path).scene(log, road, sensors)
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,7 @@ class OfficialScene:
         import pyarrow as pa
 
         scene = log.scene(self.token)
-        states = np.array([own.scene(log, sensors=False).ego[NOW] for own, _ in self.starts]).reshape(-1, 7)
+        states = np.array([own.scene(log).ego[NOW] for own, _ in self.starts]).reshape(-1, 7)
         poses, offsets = to_local(states[:, :3], scene.pose), to_local(states[:, :3], scene.ego[NOW + HORIZON, :3])
         return pa.table(
             {
