@@ -24,10 +24,10 @@ from pseudosim.datasets.open_format.road import AREA_COLUMNS, LANE_COLUMNS
 from pseudosim.datasets.open_format.table import TIMES
 from pseudosim.datasets.open_format.tracks import TRACK_COLUMNS
 from pseudosim.errors import InputError
+from pseudosim.scene.images import jpeg
 from pseudosim.scene.sensors import Camera
 from pseudosim.scene.vehicle import Vehicle
 
-JPEG_QUALITY = 92
 _GEOMETRY = {"encoding": "WKB", "geometry_types": (), "crs": None}  # GeoParquet's words for any shape, in any frame
 
 
@@ -102,16 +102,13 @@ class LogWriter:
 
     def image(self, camera: str, time_us: int, image: np.ndarray | str | os.PathLike[str]) -> None:
         """An (H, W, 3) RGB array of uint8, or a JPEG or PNG file to copy."""
-        import cv2
-
         lens = self._header["cameras"].get(camera)
         if lens is None:
             raise InputError(f"Describe the camera {camera} with `camera` before writing its images.")
         if isinstance(image, np.ndarray):
             if image.shape != (shape := (lens["height"], lens["width"], 3)) or image.dtype != np.uint8:
                 raise InputError(f"Images of {camera} must be uint8 of shape {shape}, not {image.dtype} {image.shape}.")
-            suffix = ".jpg"
-            content = cv2.imencode(suffix, image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+            suffix, content = ".jpg", jpeg(image)
         elif (suffix := Path(image).suffix.lower()) in IMAGES:
             content = Path(image).read_bytes()
         else:
