@@ -79,10 +79,10 @@ class Survey:
             with self.home.changing_registry() as registry:
                 registry.cameras, registry.closed_loop = sorted(self._rendered), sorted(self._driven)
 
-    def states(self, only: Collection[str] = ()) -> Iterator[SceneState]:
-        wanted = set(only)
+    def states(self, only: Collection[str] | None = None) -> Iterator[SceneState]:
+        wanted = None if only is None else set(only)
         for log in self.logs:
-            yield from (self.state_of(log, entry) for entry in log.scenes if not wanted or entry.id in wanted)
+            yield from (self.state_of(log, entry) for entry in log.scenes if wanted is None or entry.id in wanted)
 
     def state_of(self, log: LogEntry, entry: SceneEntry) -> SceneState:
         """Kept until `forget` if there is room, and else read anew each time, so that memory stays bounded."""

@@ -45,7 +45,8 @@ class Draft:
 
     def flush(self) -> None:
         for name, tables in self._held.items():
-            table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+            layout = self._schemas[name].empty_table()  # orders the columns, and fills absent ones with nulls
+            table = pa.concat_tables([layout, *tables], promote_options="permissive").combine_chunks()
             self._connection.from_arrow(table).insert_into(name)
         self._held.clear()
         self._bytes = 0

@@ -56,7 +56,7 @@ def _boards(survey: Survey, rows: list[dict[str, Any]]) -> list[Board]:
     by_log = {key_of(row): row for row in query(survey.home, TOTALS_BY_LOG)}
     worst = {key_of(row): _with_rendered(row["scenes"], row["rendered"]) for row in query(survey.home, _WORST, [count])}
     accounts, shown_scenes = {}, {scene for scenes in worst.values() for scene in scenes}
-    for state in survey.progress.track("Worst scenes", list(survey.states(shown_scenes)) if shown_scenes else []):
+    for state in survey.progress.track("Worst scenes", list(survey.states(shown_scenes))):
         work = Workbench(state)  # planners often fail in the same scenes
         for (_, protocol, planner), scenes in worst.items():
             if state.id in scenes:

@@ -117,7 +117,7 @@ def _fill(draft: "Draft", survey: Survey, contents: _Contents, assets: Collectio
     draft.add("logs", _logs(survey))
     draft.add(library.ASSET, _libraries(survey))
     draft.add("complete_scenes", [{"scene": scene} for scene in contents.complete])
-    for done, state in enumerate(survey.states(contents.scenes) if contents.scenes else (), 1):
+    for done, state in enumerate(survey.states(contents.scenes), 1):
         for asset in state.stages:
             if asset in assets and state.verdict(asset).fresh_parts:
                 draft.add(asset, _fresh_rows(state, asset))
@@ -144,6 +144,4 @@ def _fresh_rows(state: SceneState, asset: str) -> pa.Table:
     stage = state.stages[asset]
     tables = Stored(state.setup.home.result(asset, state.id)).tables(stage.schema.names)
     table = stage.published(state, pa.concat_tables(tables[part] for part in state.verdict(asset).fresh_parts))
-    if asset == _DRIVEN:
-        table = table.append_column("study", pa.nulls(len(table), _TEXT))
-    return table.add_column(_SCHEMAS[asset].get_field_index("scene"), "scene", pa.repeat(state.id, len(table)))
+    return table.append_column("scene", pa.repeat(state.id, len(table)))

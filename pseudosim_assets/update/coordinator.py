@@ -40,7 +40,7 @@ class Listener(Protocol):
 
 def has_work(survey: Survey) -> bool:
     request = survey.request
-    if request.rebuild or any(next_step(state, request) for state in survey.states(request.scenes)):
+    if request.rebuild or any(next_step(state, request) for state in survey.states(request.scenes or None)):
         return True
     return any(model.cause(survey.memo) for model in survey.models) or not is_published(survey)
 
@@ -61,8 +61,9 @@ def update(survey: Survey, listener: Listener) -> Outcome:
         for source in survey.setup.libraries:
             listener.library(source)
         _discard_damage(survey)
-        waiting = {state.id for state in survey.states(survey.request.scenes) if next_step(state, survey.request)}
-        if len(waiting) < _LIGHT_SCENES and all(map(_only_weighs, survey.states(waiting) if waiting else ())):
+        asked = survey.states(survey.request.scenes or None)
+        waiting = {state.id for state in asked if next_step(state, survey.request)}
+        if len(waiting) < _LIGHT_SCENES and all(map(_only_weighs, survey.states(waiting))):
             workers.stay_here()
         for gpu in cycle((False, True)):
             if not waiting:

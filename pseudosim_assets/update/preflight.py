@@ -25,7 +25,7 @@ def check_sensors(survey: Survey) -> None:
     official = [entry.id for log in survey.logs for entry in log.scenes if entry.official]
     scenes = set(official).intersection(survey.request.scenes or official)
     with closing(PlannerRunner()) as runner:
-        for done, state in enumerate(survey.states(scenes) if scenes else (), 1):
+        for done, state in enumerate(survey.states(scenes), 1):
             work, stale = Workbench(state), state.verdict("planner_outputs").stale
             for planner in planners:
                 cases = [
