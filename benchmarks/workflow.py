@@ -12,10 +12,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.cost import Cost, cost_of_call, cost_of_command
+from benchmarks.everything.commands import IDLE
+from benchmarks.workload import plan_and_score
 from pseudosim import open_dataset
 from pseudosim.datasets.town.generate import write_town
-from pseudosim.evaluation import score_case, stage_one, stage_two
-from pseudosim.planners.calling import call_planner
 from pseudosim.planners.loading import load_planner
 from pseudosim_assets.resources.home import Home
 from pseudosim_assets.stages.workbench import Workbench
@@ -23,9 +23,6 @@ from pseudosim_assets.survey import Survey
 
 SCENES_PER_LOG, LOG_SECONDS = 45, 28.5
 FIRST, SECOND = "constant-velocity", "stand-still"
-USERS = (
-    "from pseudosim.planners.kinematic import StandStill\n\nclass Mine(StandStill): ...\n"  # runs in its own process
-)
 
 
 def cost_of(home: Path, *arguments: object) -> Cost:
@@ -41,11 +38,7 @@ def engine_alone(home: Path, logs: Path) -> Cost:
         dataset = open_dataset(logs)
         for log in map(dataset.log, list(dataset.handles)[:most]):
             for token in filter(banks.__contains__, log.tokens()):
-                cases = [stage_one(log, token), *stage_two(log, token, banks[token])]
-                plans = call_planner(planner, [case.scene for case in cases])
-                partners = iter(call_planner(planner, [case.partner for case in cases if case.partner]))
-                for case, plan in zip(cases, plans, strict=True):
-                    score_case(case, [plan.poses], case.partner and [next(partners).poses], "paper")
+                plan_and_score(planner, log, token, banks[token])
 
     evaluate(1)
     return cost_of_call(lambda: evaluate(len(banks)))
@@ -58,7 +51,7 @@ def measure(folder: Path, scenes: int, first_only: bool) -> dict[str, Cost]:
     costs |= {"status": cost_of(home, "status"), "run with nothing to do": cost_of(home, "run")}
     if not first_only:
         costs["one more planner"] = cost_of(home, "run", "--planner", SECOND)
-        (folder / "mine.py").write_text(USERS)
+        (folder / "mine.py").write_text(IDLE)
         costs["one more, from a file"] = cost_of(home, "run", "--planner", f"{folder}/mine.py:Mine")
         costs["the same, engine alone"] = engine_alone(home, logs)
         cost_of(home, "config", "scoring.variance", 1)

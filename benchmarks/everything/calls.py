@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.cost import cost_of_call
 from benchmarks.everything.inputs import LEARNED, PLANNERS, Inputs
 from pseudosim import Scorer, open_dataset
+from pseudosim.datasets.open_format import road
 
 FORMATS = {
     "Parquet": "logs",
@@ -55,9 +56,10 @@ def reading(inputs, name):
     other = Inputs(inputs.folder, "small")
     handle = _first_log(inputs, name)
     files = _first_log(other, name).files()
-    with tempfile.TemporaryDirectory() as folder:  # a copy, so that the libraries are loaded but no map is remembered
+    with tempfile.TemporaryDirectory() as folder:  # loads the libraries; a copy, as nuPlan's maps are known by path
         shutil.copytree(other / FORMATS[name].split("/")[0], Path(folder, "small", FORMATS[name].split("/")[0]))
         _first_log(Inputs(Path(folder), "small"), name).read()
+    road._recent.clear()  # the open format's are known by content
     list(map(_parse, files))
     report(f"read {name}", handle.read)
     report(f"read {name}", lambda: list(map(_parse, handle.files())), door="parsing the files")
@@ -120,8 +122,7 @@ def planning(inputs):
 
 def method(inputs):
     """What `run` does, by the engine alone: from unread logs to both stages' scores."""
-    from pseudosim.evaluation import score_case, stage_one, stage_two
-    from pseudosim.planners.calling import call_planner
+    from benchmarks.workload import plan_and_score
     from pseudosim.planners.loading import load_planner
     from pseudosim.starts.bank import build_bank
     from pseudosim.starts.library import MotionLibrary, harvest
@@ -131,11 +132,7 @@ def method(inputs):
         for log in map(dataset.log, dataset.handles):
             for token in log.tokens()[::every]:
                 if not (bank := build_bank(log, token, library)).reason:
-                    cases = [stage_one(log, token), *stage_two(log, token, bank)]
-                    plans = call_planner(planner, [case.scene for case in cases])
-                    partners = iter(call_planner(planner, [case.partner for case in cases if case.partner]))
-                    for case, plan in zip(cases, plans, strict=True):
-                        score_case(case, [plan.poses], case.partner and [next(partners).poses], "paper")
+                    plan_and_score(planner, log, token, bank)
         return library
 
     planner, dataset = load_planner("constant-velocity"), open_dataset(inputs / "logs")

@@ -74,7 +74,7 @@ def _cluster(folder):
 
 
 def _homes(inputs, scratch):
-    """Functions that make a new home of the logs, and one of a filmed scene."""
+    """A new home of the logs, and one of a filmed scene."""
     settings = {f"reconstruction.{name}": value for name, value in inputs.reconstruction.items()}
     settings |= {"scenes.every": 100, "quality.min_psnr": 0, "quality.min_ssim": 0}
     return (
